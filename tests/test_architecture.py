@@ -13,13 +13,10 @@ PACKAGE = Path(corral.__file__).parent
 # Each may import only those before it.
 LAYERS = [
     *(
-        "hints",
         "errors",
         "text",
         "places",
         "cache",
-        "regex",
-        "quickjson",
         "diagnostics",
         "effects",
         "scope",
@@ -36,12 +33,7 @@ SLOW_TO_IMPORT = {
     "psutil",
     "dataclasses",
     "pathlib",
-    "subprocess",
     "inspect",
-    "typing",
-    "re",
-    "json",
-    "enum",
 }
 
 

@@ -5,10 +5,10 @@ import os
 import sys
 from binascii import crc32
 from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from corral import places
 from corral.errors import CorralError
-from corral.hints import Any, TypeVar
 
 T = TypeVar("T")
 

@@ -1,8 +1,7 @@
 """What `-v` prints. structlog takes five Python starts to import, so it loads only on demand."""
 
 import sys
-
-from corral.hints import Any
+from typing import Any
 
 _logger: Any = None
 

@@ -1,6 +1,6 @@
 """The values that flow through corral: what a command does, and what corral makes of it."""
 
-from corral.hints import Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Risk = Literal["read", "reversible", "destructive", "outward"]
 Decision = Literal["allow", "ask", "deny"]

@@ -7,11 +7,11 @@ record is on the disk. The code that asks and refuses is imported late: most com
 import os
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from corral import text
 from corral.effects import Finding, Verdict
 from corral.errors import REFUSED, CorralError, Refused
-from corral.hints import TYPE_CHECKING, Any, Literal, NamedTuple
 from corral.policy.model import Policy
 from corral.store import halt
 from corral.store.audit.append import Log

@@ -1,17 +1,12 @@
 """Where corral keeps its own files, and how paths nest."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Callable
 from functools import lru_cache
 
 from corral.errors import CorralError
-
-# Python's own implementation: hashlib would load OpenSSL, which takes a quarter of a Python start.
-try:
-    _sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
-except ImportError:
-    _sha256 = __import__("hashlib").sha256
 
 PACKAGE = os.path.dirname(os.path.realpath(__file__))
 SYSTEM_POLICY = "/etc/corral/policy.yaml"
@@ -68,7 +63,7 @@ def state_folder(*parts: str) -> str:
 def sha256(data: bytes | str) -> str:
     if isinstance(data, str):
         data = data.encode(errors="surrogatepass")
-    return str(_sha256(data).hexdigest())
+    return hashlib.sha256(data).hexdigest()
 
 
 @lru_cache(maxsize=64)

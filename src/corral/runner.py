@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from corral import gate, guard, judge, sandbox
 from corral.diagnostics import note
 from corral.effects import Effect, Target, Verdict
 from corral.errors import REFUSED, CorralError, Refused
-from corral.hints import TYPE_CHECKING, NamedTuple, NoReturn
 from corral.policy import gitmode
 from corral.policy.model import Policy
 from corral.sandbox import credentials, nesting

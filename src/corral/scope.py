@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from corral import places
 from corral.errors import CorralError
-from corral.hints import Literal, NamedTuple
 from corral.places import inside
 
 # "scratch" is the sandbox's own /tmp and ~/.cache; "outside" is everything that is merely readable.
@@ -46,30 +47,10 @@ class PathRule(NamedTuple):
         return _expand(self.base, self.pattern[len(self.base) :].strip("/").split("/"))
 
 
-def name_matches(name: str, pattern: str) -> bool:
-    """fnmatch, except that the usual patterns do not pay for compiling a regular expression."""
-    if "?" in pattern or "[" in pattern:
-        from fnmatch import fnmatchcase
-
-        return fnmatchcase(name, pattern)
-    if "*" not in pattern:
-        return name == pattern
-    first, *middle, last = pattern.split("*")
-    if not name.startswith(first):
-        return False
-    at = len(first)
-    for piece in middle:
-        at = name.find(piece, at)
-        if at < 0:
-            return False
-        at += len(piece)
-    return name[at:].endswith(last)
-
-
 @lru_cache(maxsize=4096)
 def _is_listed(name: str, globs: tuple[str, ...]) -> bool:
     upper = name.upper()
-    return any(name_matches(upper, glob) for glob in globs)
+    return any(fnmatchcase(upper, glob) for glob in globs)
 
 
 def _matches(pattern: list[str], parts: list[str]) -> bool:
@@ -79,7 +60,7 @@ def _matches(pattern: list[str], parts: list[str]) -> bool:
         return any(_matches(pattern[1:], parts[skip:]) for skip in range(len(parts) + 1))
     if not parts or not parts[0]:
         return False
-    return name_matches(parts[0], pattern[0]) and _matches(pattern[1:], parts[1:])
+    return fnmatchcase(parts[0], pattern[0]) and _matches(pattern[1:], parts[1:])
 
 
 def _expand(folder: str, pattern: list[str]) -> list[str]:
@@ -92,7 +73,7 @@ def _expand(folder: str, pattern: list[str]) -> list[str]:
     if pattern[0] == "**":
         below = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
         return _expand(folder, pattern[1:]) + [path for sub in below for path in _expand(sub, pattern)]
-    matching = [entry.path for entry in entries if name_matches(entry.name, pattern[0])]
+    matching = [entry.path for entry in entries if fnmatchcase(entry.name, pattern[0])]
     return [path for match in matching for path in _expand(match, pattern[1:])]
 
 

@@ -1,8 +1,8 @@
 """What Claude Code's environment and scripts tell its hook and its shell prefix."""
 
 import os
+from typing import NamedTuple
 
-from corral.hints import NamedTuple
 from corral.policy.model import Policy
 
 PREFIX_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX"

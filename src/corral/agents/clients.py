@@ -1,9 +1,9 @@
 """What corral knows of each agent. Teaching it another takes a few lines here."""
 
 import os
+from typing import NamedTuple
 
 from corral import places
-from corral.hints import NamedTuple
 
 
 class Hook(NamedTuple):

@@ -1,10 +1,10 @@
 """Read the JSON that a client gives its pre-tool hook. Anything doubtful is an error, and so blocks."""
 
+import json
 import os
+from typing import Any, NamedTuple
 
-from corral import quickjson
 from corral.errors import CorralError
-from corral.hints import Any, NamedTuple
 from corral.text import size
 
 LARGEST = 16_000_000
@@ -70,7 +70,7 @@ def read(data: bytes) -> Event:
 
 def _object(data: bytes | str, what: str) -> dict[str, Any]:
     try:
-        value = quickjson.loads(data)
+        value = json.loads(data)
     except RecursionError:
         raise BadEvent(f"{what} is nested too deeply") from None
     except ValueError as error:

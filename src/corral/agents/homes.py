@@ -12,11 +12,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from corral import places
 from corral.agents.clients import Home
 from corral.errors import CorralError
-from corral.hints import NamedTuple
 
 _LARGEST = 200_000_000
 # Older conversations are not worth copying at a start.

@@ -1,18 +1,19 @@
 """`corral hook`: judge one tool call before a client makes it. Whatever goes wrong blocks the call."""
 
 import _signal  # type: ignore[import-not-found]
+import json
 import os
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from corral import gate, judge, places, policy, quickjson
+from corral import gate, judge, places, policy
 from corral.agents import claude, events, flags, tools
 from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.events import Event
 from corral.agents.tools import Access
 from corral.effects import Effect, Verdict
 from corral.errors import CorralError, UsageError
-from corral.hints import TYPE_CHECKING, NamedTuple, NoReturn
 from corral.policy.model import Options, Policy
 from corral.sandbox import nesting
 from corral.scope import PathRule
@@ -94,7 +95,7 @@ def _block(agent: str, message: str) -> int:
 
 
 def _reply(fields: dict[str, object]) -> None:
-    print(quickjson.dumps(fields), flush=True)
+    print(json.dumps(fields), flush=True)
 
 
 def _astray(access: Access, policy: Policy) -> Effect | None:

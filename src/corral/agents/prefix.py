@@ -1,15 +1,16 @@
 """`corral-shell`: corral for agents that take a shell, or a prefix without arguments."""
 
 import fcntl
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from corral import policy as policies
-from corral import quickjson, runner
+from corral import runner
 from corral.agents import claude, flags
 from corral.errors import UsageError
-from corral.hints import TYPE_CHECKING
 from corral.policy.model import Policy
 from corral.policy.workspace import current_folder
 from corral.sandbox import nesting
@@ -124,7 +125,7 @@ def _run_users_own(script: str) -> int:
 
 def _given() -> dict[str, list[str]]:
     try:
-        words = quickjson.loads(os.environ.get(claude.OPTIONS_VARIABLE) or "[]")
+        words = json.loads(os.environ.get(claude.OPTIONS_VARIABLE) or "[]")
     except ValueError:
         words = None
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):

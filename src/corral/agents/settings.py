@@ -3,10 +3,10 @@
 import json
 import os
 import stat
+from typing import Any, NamedTuple
 
 from corral import places
 from corral.errors import CorralError
-from corral.hints import Any, NamedTuple
 from corral.text import short_path, size
 
 Json = dict[str, Any]

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
 
 from corral import places
 from corral.agents.events import BadEvent, Event, checked
 from corral.effects import Effect, Risk, Target
-from corral.hints import Literal, NamedTuple
-from corral.scope import Scope, name_matches
+from corral.scope import Scope
 from corral.text import short_path
 
 SHELLS = ("Bash", "Monitor", "PowerShell", "Shell", "bash", "run_shell_command")
@@ -192,7 +193,7 @@ def _reaches(glob: str, hidden: str, *, names_only: bool) -> bool:
     last = glob.rpartition("/")[2]
     # Only one plain pattern is read; with a list, braces or a negation, any file may match.
     plain = not any(char in glob for char in "{!, \\")
-    return not names_only and (not plain or name_matches(os.path.basename(hidden), last))
+    return not names_only and (not plain or fnmatchcase(os.path.basename(hidden), last))
 
 
 def _hidden(reason: str, hint: str) -> Effect:

@@ -3,10 +3,9 @@
 import gc
 import os
 import sys
+from typing import NoReturn
 
-from corral.cli import importer
 from corral.errors import FAILED, CorralError
-from corral.hints import NoReturn
 from corral.text import say
 
 BLOCKED = 2
@@ -39,7 +38,6 @@ SUBCOMMANDS = {
 def main() -> NoReturn:
     # Starting up makes many objects and no garbage, so the first collection can wait.
     gc.set_threshold(50_000)
-    importer.install()
     args = sys.argv[1:]
     is_hook = args[:1] == ["hook"] or args[:2] == ["--entrypoint", "hook"]
     try:

@@ -1,6 +1,6 @@
 """The options of a run, as data: the quick parser and click's help both read this table."""
 
-from corral.hints import NamedTuple
+from typing import NamedTuple
 
 
 class Flag(NamedTuple):

@@ -2,11 +2,11 @@
 
 import os
 import sys
+from typing import NamedTuple
 
 from corral.cli import SUBCOMMANDS
 from corral.cli.flags import NETWORKS, RUN_FLAGS
 from corral.errors import CorralError, UsageError
-from corral.hints import NamedTuple
 from corral.policy.model import Options
 
 _USAGE = "Usage: corral [OPTIONS] [--] PROGRAM [ARG...], or corral [OPTIONS] -c SCRIPT. See corral --help."

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from corral.evidence import gitrun
 from corral.evidence.gitrun import NoEvidence as NoEvidence
 from corral.evidence.world import World
-from corral.hints import Literal, NamedTuple
 
 State = Literal["clean", "edited", "untracked", "ignored"]
 

@@ -1,9 +1,9 @@
 """The processes that a command could signal, and which of them were started under corral."""
 
 import os
+from typing import NamedTuple
 
 from corral.evidence.world import World
-from corral.hints import NamedTuple
 
 
 class Process(NamedTuple):

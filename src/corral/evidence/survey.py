@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 from corral import places, text
 from corral.effects import Loss
 from corral.evidence import git, output
 from corral.evidence.world import World
-from corral.hints import Literal, NamedTuple
 from corral.store import provenance
 
 Standing = Literal[

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
 
 from corral.effects import UNKNOWN, Target, known, shown
-from corral.hints import Any, TypeVar
 from corral.places import inside
 from corral.scope import PathRule, Scope
 

@@ -10,11 +10,11 @@ losses, referee, permits     the trash, the judge and the gate
 
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from corral.effects import Verdict
 from corral.errors import CorralError
 from corral.gate import Act, Admission
-from corral.hints import TYPE_CHECKING
 from corral.sandbox import Job, Watcher
 from corral.text import say
 

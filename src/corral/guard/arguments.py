@@ -4,11 +4,11 @@ import errno
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from corral.guard import kernel
 from corral.guard.paths import CWD, Found, Resolver
 from corral.guard.syscalls import PathArgument, Syscall
-from corral.hints import NamedTuple
 from corral.scope import Scope
 
 Arguments = tuple[int, ...]

@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Iterator
+from typing import NoReturn
 
 from corral.guard import gitline
 from corral.guard.command import Command
@@ -11,7 +12,6 @@ from corral.guard.permits import DELETING
 from corral.guard.processes import Caller
 from corral.guard.referee import Referee
 from corral.guard.zones import Change, Zone, Zones
-from corral.hints import NoReturn
 from corral.places import inside
 from corral.sandbox import Box, Job
 from corral.text import short_path

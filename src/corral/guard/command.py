@@ -4,9 +4,9 @@ import _thread
 import os
 import time
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from corral.guard.ledger import Ledger
-from corral.hints import TYPE_CHECKING
 from corral.policy.model import Policy
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 import errno
 import os
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from corral.guard import bpf
 from corral.guard.arguments import Arguments, Reader, detail, signed
@@ -12,7 +13,6 @@ from corral.guard.processes import Caller
 from corral.guard.programs import Programs
 from corral.guard.referee import Referee
 from corral.guard.syscalls import Syscall
-from corral.hints import TYPE_CHECKING
 from corral.sandbox import Box, Job
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ git can also be told to write anything anywhere (`git log --output=...`), so bei
 """
 
 import os
+from fnmatch import fnmatchcase
 
 from corral.guard.gitline import GitLine
 from corral.guard.paths import beside, open_exactly
 from corral.guard.zones import Change
-from corral.scope import name_matches
 
 CONFIGS = ("config", "config.worktree")
 TODO_LIST = "rebase-merge/git-rebase-todo"
@@ -81,7 +81,7 @@ def _is_needed(name: str, change: Change, git: GitLine) -> bool:
     top = name.partition("/")[0]
     # To learn what the file system can do, `git init` makes a file, then a symlink, named tXXXXXX.
     # libgit2 has a name of its own.
-    if (len(name) == 7 and name[0] == "t" and name.isalnum()) or name_matches(name, "_git2_????????????????"):
+    if (len(name) == 7 and name[0] == "t" and name.isalnum()) or fnmatchcase(name, "_git2_????????????????"):
         return True
     if change == "symlink":
         return False
@@ -104,14 +104,14 @@ def _is_object(name: str) -> bool:
 
 
 def _fits(name: str, pattern: str) -> bool:
-    return name.count("/") == pattern.count("/") and name_matches(name, pattern)
+    return name.count("/") == pattern.count("/") and fnmatchcase(name, pattern)
 
 
 def _is_message(name: str) -> bool:
     folder, _, last = name.rpartition("/")
     if folder not in ("", "rebase-merge", "rebase-apply"):
         return False
-    return any(name_matches(last, pattern) for pattern in _MESSAGES | _TEMPORARY)
+    return any(fnmatchcase(last, pattern) for pattern in _MESSAGES | _TEMPORARY)
 
 
 def _links_checkouts(git: GitLine) -> bool:

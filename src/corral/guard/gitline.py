@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from corral.hints import NamedTuple
 from corral.scope import Scope
 
 CHECKING_OUT = ("switch", "checkout", "reset", "merge", "rebase", "cherry-pick", "revert", "stash")

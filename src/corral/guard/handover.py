@@ -2,9 +2,9 @@
 
 import _socket
 import os
+from typing import TYPE_CHECKING
 
 from corral.guard import kernel
-from corral.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from corral.guard.listener import Listener

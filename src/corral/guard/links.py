@@ -1,9 +1,9 @@
 """A file's other hard links, which a change to it reaches too. Only a search can find them."""
 
 import os
+from typing import NamedTuple
 
 from corral.guard.zones import Zones
-from corral.hints import NamedTuple
 
 
 class Links(NamedTuple):

@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Sequence
 from itertools import islice
+from typing import Literal
 
 from corral import judge, text
 from corral.effects import Effect, Finding, Target, Verdict
@@ -13,7 +14,6 @@ from corral.guard.listener import Listener
 from corral.guard.paths import Found, tree
 from corral.guard.processes import Caller
 from corral.guard.referee import DELETIONS, Case, Referee, with_finding
-from corral.hints import Literal
 from corral.policy.model import Rule
 from corral.rules import files
 from corral.store import provenance

@@ -2,8 +2,8 @@
 
 import errno
 import os
+from typing import NamedTuple
 
-from corral.hints import NamedTuple
 from corral.places import inside
 
 

@@ -6,13 +6,13 @@ a command has git ignore it. Both leave a record in `provenance`, which later co
 
 import os
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from corral.evidence import World, git
 from corral.evidence.output import may_be_disposable
 from corral.guard.command import Command
 from corral.guard.paths import tree
 from corral.guard.zones import Zones
-from corral.hints import Literal, NamedTuple
 from corral.store import provenance
 
 # What is "doubtful" is output by today's rules and was none before: it is kept, and not asked about.

@@ -6,8 +6,8 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from corral.hints import NamedTuple
 from corral.places import inside
 from corral.scope import Scope
 

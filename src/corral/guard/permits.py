@@ -1,9 +1,9 @@
 """What an approval covers: the thing that was shown, and nothing more."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from corral.effects import UNKNOWN, Effect, Finding, Target, known
-from corral.hints import NamedTuple
 from corral.places import inside
 from corral.scope import PathRule
 

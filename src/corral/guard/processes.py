@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from corral.guard.command import Command
 from corral.guard.permits import Permit
-from corral.hints import NamedTuple
 
 # A pid is not given out again this soon, so what was read from /proc is trusted for this long.
 _FRESH_SECONDS = 1.0

@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from corral import gate, judge, places, text
 from corral.effects import Effect, Finding, Tally, Target, Verdict, strictest
@@ -13,7 +14,6 @@ from corral.guard.listener import Listener
 from corral.guard.permits import DELETING
 from corral.guard.processes import Caller, Starts
 from corral.guard.watcher import Means
-from corral.hints import NamedTuple
 from corral.policy.model import Policy
 from corral.sandbox import Box
 

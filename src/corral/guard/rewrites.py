@@ -7,13 +7,13 @@ new file appears, the old one is put back and the question is asked after all.
 import os
 import stat
 import time
+from typing import NamedTuple
 
 from corral.guard.command import Command
 from corral.guard.losses import Losses
 from corral.guard.paths import Found, beside, open_exactly
 from corral.guard.processes import Caller, Process
 from corral.guard.referee import DELETIONS
-from corral.hints import NamedTuple
 from corral.places import inside
 from corral.store import provenance
 

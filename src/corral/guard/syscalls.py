@@ -1,6 +1,6 @@
 """The syscalls that the guard stops, and where each keeps its arguments."""
 
-from corral.hints import NamedTuple
+from typing import NamedTuple
 
 # By `uname -m`: the kernel's AUDIT_ARCH value, and the number of seccomp(2).
 MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}

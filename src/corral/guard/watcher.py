@@ -1,12 +1,12 @@
 """The guard as the sandbox sees it."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from corral.effects import Verdict
 from corral.gate import Act, Admission
 from corral.guard import bpf, kernel
 from corral.guard.handover import Handover
-from corral.hints import TYPE_CHECKING, NamedTuple
 from corral.sandbox import Box, Job
 
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@
 import os
 import time
 from functools import lru_cache
+from typing import Literal
 
 from corral import evidence
 from corral.evidence.output import may_be_disposable
-from corral.hints import Literal
 from corral.places import inside
 from corral.sandbox import Box
 from corral.scope import PathRule, Scope

@@ -1,8 +1,9 @@
 """The first row of the default decisions: places that no approval opens."""
 
+from typing import NamedTuple
+
 from corral import places, text
 from corral.evidence import World, devices
-from corral.hints import NamedTuple
 
 
 class Trespass(NamedTuple):

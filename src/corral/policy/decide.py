@@ -1,12 +1,12 @@
 """Effects to a verdict: the default decisions first, then every rule of the policy that matches."""
 
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 
 from corral import evidence, places
 from corral.effects import Decision, Effect, Finding, Tally, Target, Verdict, shown, strictest
 from corral.policy import defaults, matching
 from corral.policy.model import Policy, Rule
-from corral.scope import name_matches
 from corral.text import count, short_path
 
 HOUR = 3600
@@ -122,7 +122,7 @@ def _foreseen(effect: Effect, named: list[Effect]) -> bool:
     globs = [t.path for e in named if e.rule == effect.rule for t in e.targets if t.path]
     if not globs:
         return any(e.rule == effect.rule for e in named)
-    return all(t.path and any(name_matches(t.path, glob) for glob in globs) for t in effect.targets)
+    return all(t.path and any(fnmatchcase(t.path, glob) for glob in globs) for t in effect.targets)
 
 
 def _restriction(rule: Rule, hit: Effect, policy: Policy, world: evidence.World) -> Finding | None:

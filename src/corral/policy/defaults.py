@@ -5,12 +5,12 @@ and the rest `_passes`.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from corral import places, text
 from corral.effects import UNKNOWN, Decision, Effect, Finding, Loss, Target
 from corral.evidence import World, devices
 from corral.evidence.replay import DELETING, Replay, glob_rule, is_glob
-from corral.hints import TYPE_CHECKING
 from corral.policy import wording
 from corral.policy.bounds import trespass
 from corral.rules import registry

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from corral import places
 from corral.effects import Needs
-from corral.hints import Any, TypeVar
 from corral.places import inside
 from corral.policy import paths
 from corral.policy.layer import Layer

@@ -3,10 +3,10 @@
 import os
 import stat
 from binascii import crc32
+from typing import Any, NamedTuple
 
 from corral import cache, places
 from corral.errors import PolicyError
-from corral.hints import Any, NamedTuple
 from corral.policy.model import PROFILES
 from corral.text import short_path
 

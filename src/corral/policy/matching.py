@@ -1,12 +1,13 @@
 """Whether a policy's rule is about a given effect."""
 
 import os
+from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from corral.effects import UNKNOWN, Effect, Target
 from corral.places import inside
 from corral.policy.model import Match
-from corral.scope import PathRule, name_matches
+from corral.scope import PathRule
 
 # A rule's verb also covers the other ways of doing the same thing.
 _COVERS = {"delete": ("delete", "unlink", "rmdir"), "unlink": ("unlink", "delete")}
@@ -18,9 +19,9 @@ def fits(match: Match, effect: Effect, *, guessing: bool = False) -> bool:
         return False
     if match.risk and effect.risk not in match.risk:
         return False
-    if match.rule and not any(name_matches(effect.rule, glob) for glob in match.rule):
+    if match.rule and not any(fnmatchcase(effect.rule, glob) for glob in match.rule):
         return False
-    if match.tool and not (effect.tool and any(name_matches(effect.tool, glob) for glob in match.tool)):
+    if match.tool and not (effect.tool and any(fnmatchcase(effect.tool, glob) for glob in match.tool)):
         return False
     return not match.command or any(is_command(words, effect.argv, guessing) for words in match.command)
 
@@ -33,7 +34,7 @@ def is_command(pattern: tuple[str, ...], argv: tuple[str, ...], guessing: bool =
     if not argv or not pattern:
         return False
     program = argv[0] if "/" in pattern[0] else os.path.basename(argv[0])
-    if not name_matches(_plain(program), _plain(pattern[0])):
+    if not fnmatchcase(_plain(program), _plain(pattern[0])):
         return False
     options = [word for word in pattern[1:] if _is_option(word)]
     operands = [word for word in pattern[1:] if not _is_option(word)]
@@ -49,13 +50,11 @@ def _plain(word: str) -> str:
 
 
 def _has_option(option: str, args: tuple[str, ...]) -> bool:
-    if any(name_matches(arg, option) or arg.startswith(option + "=") for arg in args):
+    if any(fnmatchcase(arg, option) or arg.startswith(option + "=") for arg in args):
         return True
     if option.startswith("--"):
         name, _, value = option.partition("=")
-        return bool(value) and any(
-            arg == name and name_matches(after, value) for arg, after in pairwise(args)
-        )
+        return bool(value) and any(arg == name and fnmatchcase(after, value) for arg, after in pairwise(args))
     letters = "".join(arg[1:] for arg in args if _is_option(arg) and arg[1:].isalnum())
     return all(letter in letters for letter in option[1:])
 
@@ -70,10 +69,10 @@ def _lead(operands: list[str], args: tuple[str, ...], guessing: bool) -> bool:
         if _is_option(arg):
             name, joined, value = arg.partition("=")
             after_option = not joined and name != "--"
-            if joined and name_matches(value, wanted[0]):
+            if joined and fnmatchcase(value, wanted[0]):
                 wanted.pop(0)
             continue
-        if name_matches(_plain(arg), _plain(wanted[0])):
+        if fnmatchcase(_plain(arg), _plain(wanted[0])):
             wanted.pop(0)
         elif guessing and UNKNOWN in arg and not after_option:
             return True

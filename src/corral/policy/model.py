@@ -1,9 +1,9 @@
 """A policy after its layers are merged."""
 
 from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 from corral.effects import Decision, Needs
-from corral.hints import Literal, NamedTuple
 from corral.scope import PathRule, Scope
 
 PROFILES = ("default", "strict", "readonly", "ci")

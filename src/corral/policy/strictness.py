@@ -1,6 +1,7 @@
 """Which values of a setting are at least as strict as others."""
 
-from corral.hints import Any
+from typing import Any
+
 from corral.policy.model import Approval, Audit, Trash
 
 # From loose to strict.

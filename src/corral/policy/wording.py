@@ -1,10 +1,10 @@
 """How a finding on files is put to a person."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from corral import text
 from corral.effects import UNKNOWN, Effect, Loss
-from corral.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from corral.evidence.survey import Survey

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corral import places
 from corral.errors import CorralError
-from corral.hints import NamedTuple
 from corral.policy.model import FILE_NAME
 
 

@@ -1,9 +1,9 @@
 """One simple command, with all that a rule may know about it."""
 
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from corral.effects import Effect, Target, shown
-from corral.hints import TYPE_CHECKING, Any, NamedTuple
 from corral.rules import registry
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """find and fd: what their actions hit is looked up in the real tree."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corral import rules
 from corral.effects import Effect, known, placeholder
-from corral.hints import NamedTuple
 from corral.rules import find_expression as expressions
 from corral.rules.call import Call, Input
 from corral.rules.files import acting, arguments

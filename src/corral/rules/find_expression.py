@@ -5,10 +5,10 @@ never fewer than find's.
 """
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from corral.effects import known
-from corral.hints import NamedTuple
-from corral.scope import name_matches
 
 RUNNING = ("-exec", "-execdir", "-ok", "-okdir")
 WRITING = ("-fprint", "-fprint0", "-fprintf", "-fls")
@@ -146,9 +146,7 @@ def _test(node: Node, file: File) -> bool | None:
         subject = file.word.rstrip("/").rpartition("/")[2] if name in _NAMING[:2] else file.word
         pattern = word.replace("[^", "[!")
         return (
-            name_matches(subject.lower(), pattern.lower())
-            if name[1] == "i"
-            else name_matches(subject, pattern)
+            fnmatchcase(subject.lower(), pattern.lower()) if name[1] == "i" else fnmatchcase(subject, pattern)
         )
     if name == "-type":
         return file.kind in word.split(",") if file.kind and known(word) else None

@@ -1,7 +1,8 @@
 """What the earlier parts of a command line will have done to files, where later parts depend on it."""
 
+from typing import TYPE_CHECKING
+
 from corral.effects import Effect
-from corral.hints import TYPE_CHECKING
 from corral.shell.limits import MAX_BYTES, Budget
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ is not listed counts as one without a value.
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from corral.effects import UNKNOWN, known
-from corral.hints import NamedTuple
 
 
 class Spec(NamedTuple):

@@ -1,10 +1,10 @@
 """What a command prints, where that can be known without running it. None where it cannot."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 
-from corral import regex
 from corral.effects import Effect, known
 from corral.rules import engine, options, script
 from corral.rules.call import Call
@@ -129,7 +129,7 @@ def _seq(call: Call) -> str | None:
 
 def _date(call: Call) -> str | None:
     """Only the day, which will be the same when the command runs."""
-    is_plain = regex.fixed(r"\+(?:%[FYmd]|[-_.])+").fullmatch
+    is_plain = re.compile(r"\+(?:%[FYmd]|[-_.])+").fullmatch
     if len(call.args) != 1 or not is_plain(call.args[0]) or "TZ" in call.env:
         return None
     return time.strftime(call.args[0][1:]) + "\n"

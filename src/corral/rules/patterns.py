@@ -16,10 +16,10 @@ Operands after the last word are ignored, and become the effect's targets.
 """
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from corral.effects import UNKNOWN, known
 from corral.rules.options import Parsed
-from corral.scope import name_matches
 
 # How Go's and Node's option parsers switch a flag off: `--dry-run=false`, `--dry-run=none`.
 _OFF = ("false", "False", "FALSE", "f", "F", "0", "none", "no")
@@ -55,7 +55,7 @@ def switched_on(parsed: Parsed, *names: str) -> bool:
 def _one_of(text: str, choices: str) -> bool:
     if "*" not in choices:
         return text in choices.split("|")
-    return any(name_matches(text, choice) for choice in choices.split("|"))
+    return any(fnmatchcase(text, choice) for choice in choices.split("|"))
 
 
 def _is_option(word: str) -> bool:

@@ -2,14 +2,14 @@
 
 import marshal
 import os
+from fnmatch import fnmatchcase
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from corral import cache as disk
 from corral import places
 from corral.effects import Decision, Risk
 from corral.errors import CorralError
-from corral.hints import NamedTuple
-from corral.scope import name_matches
 
 FOLDER = f"{places.PACKAGE}/rules/catalogue"
 
@@ -67,7 +67,7 @@ def entries(program: str) -> list[Entry]:
     named, globbed, _ = _packed()
     found = list(named.get(program, ()))
     for glob, packed in globbed.items():
-        if name_matches(program, glob):
+        if fnmatchcase(program, glob):
             found += [entry for entry in packed if entry not in found]
     return [Entry(*marshal.loads(entry)) for entry in found]
 

@@ -3,12 +3,12 @@
 import difflib
 import marshal
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import yaml
 
 from corral.effects import DECISIONS, RISKS, VERBS
 from corral.errors import CorralError
-from corral.hints import Any, NamedTuple
 from corral.rules.registry import Entry, Packed, Rule
 
 STYLES = ("abbreviated", "single-dash", "ordered")

@@ -1,9 +1,9 @@
 """Join the shell walk to the catalogue: each command that it finds becomes effects."""
 
 import os
+from typing import TYPE_CHECKING
 
 from corral.effects import Effect, known, placeholder
-from corral.hints import TYPE_CHECKING
 from corral.rules import engine, registry
 from corral.rules.call import Call, Input
 from corral.rules.memory import Memory

@@ -10,10 +10,10 @@ and each ends the command's processes if its neighbour is killed.
 
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from corral.effects import Effect
 from corral.errors import CorralError
-from corral.hints import TYPE_CHECKING
 from corral.sandbox.job import AskHost, Box, Job, Outcome, Watcher
 
 if TYPE_CHECKING:

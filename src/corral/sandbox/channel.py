@@ -5,9 +5,9 @@ import _socket
 import marshal
 import os
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from corral.errors import FAILED, CorralError, Refused
-from corral.hints import Any
 
 Message = tuple[Any, ...]
 CLOSED: Message = ("closed",)

@@ -9,9 +9,9 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from corral import places
-from corral.hints import NamedTuple
 from corral.store import runs
 
 

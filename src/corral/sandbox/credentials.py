@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from corral import places
 from corral.errors import CorralError
-from corral.hints import NamedTuple
 from corral.policy.model import Credential, Policy
-from corral.scope import PathRule, Scope, name_matches
+from corral.scope import PathRule, Scope
 from corral.text import short_path
 
 _GIT_REMOTE = ("clone", "fetch", "pull", "push", "ls-remote", "remote", "submodule", "lfs")
@@ -172,7 +173,7 @@ def _joined(one: Credential, other: Credential) -> Credential:
 
 
 def _variables(grant: Credential, env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if any(name_matches(name, glob) for glob in grant.env)}
+    return {name: value for name, value in env.items() if any(fnmatchcase(name, glob) for glob in grant.env)}
 
 
 def _paths(grant: Credential, scope: Scope, env: Mapping[str, str]) -> list[str]:

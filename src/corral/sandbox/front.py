@@ -2,9 +2,9 @@
 
 import _signal  # type: ignore[import-not-found]
 import os
+from typing import TYPE_CHECKING
 
 from corral.errors import TIMED_OUT, CorralError
-from corral.hints import TYPE_CHECKING
 from corral.sandbox import linux
 from corral.sandbox.channel import CLOSED, Channel, Signals, collect, failure, fork
 from corral.sandbox.descriptors import Descriptors

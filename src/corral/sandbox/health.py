@@ -5,10 +5,10 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from corral import places
 from corral.errors import CorralError
-from corral.hints import Literal, NamedTuple
 from corral.policy.model import Policy
 from corral.sandbox import explain, landlock, launch, remedies, ruleset
 from corral.sandbox.channel import Unavailable

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import Literal, NamedTuple, Protocol
 
-from corral.hints import Literal, NamedTuple, Protocol
 from corral.policy.model import Policy
 
 Backend = Literal["bubblewrap", "landlock"]

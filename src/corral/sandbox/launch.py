@@ -1,10 +1,10 @@
 """Chooses a back end and runs a job in it."""
 
 import os
+from typing import TYPE_CHECKING
 
 from corral import diagnostics
 from corral.errors import CorralError
-from corral.hints import TYPE_CHECKING
 from corral.places import inside
 from corral.sandbox import descriptors, front
 from corral.sandbox.channel import Unavailable

@@ -10,9 +10,9 @@ import os
 import sys
 import time
 from collections.abc import Collection
+from typing import TYPE_CHECKING, NamedTuple
 
 from corral.errors import CorralError
-from corral.hints import TYPE_CHECKING, NamedTuple
 from corral.sandbox import descriptors, limits, linux, nesting, seccomp
 from corral.sandbox.channel import Channel, Signals, failure, fork
 from corral.sandbox.descriptors import Descriptors

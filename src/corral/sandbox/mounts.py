@@ -13,9 +13,9 @@ point on the host, and they are cheap enough for there to be thousands.
 import os
 import stat
 from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from corral import places
-from corral.hints import Literal, NamedTuple
 from corral.places import inside
 from corral.sandbox import caches, environment, repositories, shims, sockets, standins
 from corral.sandbox.job import Job

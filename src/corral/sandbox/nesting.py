@@ -4,9 +4,9 @@ import _signal  # type: ignore[import-not-found]
 import errno
 import os
 from collections.abc import Mapping, Sequence
+from typing import Literal, NoReturn
 
 from corral.errors import NOT_FOUND
-from corral.hints import Literal, NoReturn
 from corral.text import say
 
 # No process has this number, so getsid() fails with ESRCH everywhere but under the sandbox's

@@ -2,9 +2,9 @@
 
 import errno
 import os
+from typing import NamedTuple
 
 from corral.errors import CorralError
-from corral.hints import NamedTuple
 from corral.sandbox import nesting
 from corral.sandbox.linux import pack
 

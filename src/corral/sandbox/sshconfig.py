@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corral import places
-from corral.hints import NamedTuple
 from corral.sandbox import standins
 from corral.scope import Scope
 

@@ -14,8 +14,8 @@ import sys
 import termios
 import time
 from collections.abc import Callable
+from typing import Any
 
-from corral.hints import Any
 from corral.sandbox import linux, readers
 from corral.sandbox.display import Display
 

@@ -1,8 +1,8 @@
 """Arithmetic: the value of a plain sum, and what any expression may assign or run."""
 
 import re
+from typing import TYPE_CHECKING
 
-from corral.hints import TYPE_CHECKING
 from corral.shell.limits import deeper
 from corral.shell.unknown import unknown
 

@@ -1,10 +1,10 @@
 """The builtins that change the shell's state, or run text as commands."""
 
+import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from corral import regex
 from corral.effects import known
-from corral.hints import TYPE_CHECKING
 from corral.shell import commands, declarations, printing, syntax
 from corral.shell.context import Context, origin
 from corral.shell.expand import Expander
@@ -216,7 +216,7 @@ def _read(argv: Argv, expander: Expander, fresh_input: bool) -> Flow:
 
 def _unread(name: str, context: Context) -> str:
     text, _, producers = context.stdin
-    if text is not None and regex.fixed("\0[^\0]*\0\n?").fullmatch(text):
+    if text is not None and re.compile("\0[^\0]*\0\n?").fullmatch(text):
         return masked(text.rstrip("\n"))
     return origin(producers) if producers else unknown(f"${name}")
 

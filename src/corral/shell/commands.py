@@ -1,9 +1,9 @@
 """A simple command: expand it, and find out whether it is an alias, a function, a builtin or a program."""
 
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from corral.effects import UNKNOWN, known, placeholder
-from corral.hints import TYPE_CHECKING
 from corral.shell import syntax
 from corral.shell.context import Context
 from corral.shell.expand import Expander

@@ -1,8 +1,8 @@
 """Where in a script a command stands."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from corral.hints import NamedTuple
 from corral.shell.limits import MAX_BYTES, deeper
 from corral.shell.machine import NO_INPUT, Argv, Stdin
 from corral.shell.state import State

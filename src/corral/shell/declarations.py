@@ -1,6 +1,7 @@
 """`declare`, `local`, `export`, `readonly` and `unset`."""
 
-from corral import regex
+import re
+
 from corral.effects import known
 from corral.shell import commands
 from corral.shell.expand import Expander
@@ -18,7 +19,7 @@ def expand(words: list[Word], expander: Expander) -> tuple[Argv, list[Assignment
     arrays = []
     for word in words:
         head = (
-            regex.fixed(_ASSIGNMENT).match(word[0].source)
+            re.compile(_ASSIGNMENT).match(word[0].source)
             if isinstance(word[0], Text) and not word[0].quoted
             else None
         )
@@ -73,7 +74,7 @@ def declare(argv: Argv, expander: Expander) -> Flow:
 
 def _declare_one(word: str, is_local: bool, flags: str, expander: Expander) -> str:
     """Returns the name, if it is a plain one."""
-    head = regex.fixed(_ASSIGNMENT).match(word)
+    head = re.compile(_ASSIGNMENT).match(word)
     name = head[1] if head else word
     value = word[head.end() :] if head else None
     expander.run_hidden(word if "[" in word.partition("=")[0] or (value or "").startswith("(") else "")

@@ -1,7 +1,8 @@
 """Backslash escapes, as `$'...'`, `printf` and `echo -e` read them."""
 
-from corral import regex
-from corral.hints import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING
+
 from corral.shell.unknown import NUL
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def _decode(text: str, extra: str, themselves: str) -> str:
 
     if "\\" not in text:
         return text
-    decoded = regex.fixed(rf"(?s)\\({_NUMBERS}|{extra}|.)").sub(character, text)
+    decoded = re.compile(rf"(?s)\\({_NUMBERS}|{extra}|.)").sub(character, text)
     try:
         # Bytes that were spelled one by one may form a character.
         return decoded.encode(errors="surrogateescape").decode(errors="surrogateescape")

@@ -1,8 +1,9 @@
 """Turn words into arguments as bash does: braces, tilde, variables, substitutions, splitting, globs."""
 
-from corral import regex
+import re
+from typing import TYPE_CHECKING
+
 from corral.effects import known
-from corral.hints import TYPE_CHECKING
 from corral.shell import scanner
 from corral.shell.limits import MAX_BYTES
 from corral.shell.state import SOURCED, UNTRACKED, State, Value
@@ -195,11 +196,11 @@ class Expander:
     def _tildes(self, word: Word, at: int, assigned: bool) -> list[Piece]:
         """A tilde counts at the start, and after `=` or `:` in what looks like an assignment."""
         text = word[at].source
-        named = None if word[0].quoted else regex.fixed(r"[A-Za-z_]\w*\+?=").match(word[0].source)
+        named = None if word[0].quoted else re.compile(r"[A-Za-z_]\w*\+?=").match(word[0].source)
         starts = {0, named.end() if named and not assigned else 0} if at == 0 else set()
         pieces: list[Piece] = []
         done = 0
-        for found in regex.fixed(r"~[^/:]*").finditer(text):
+        for found in re.compile(r"~[^/:]*").finditer(text):
             self.machine.budget.spend(5)
             starts_here = found.start() in starts or ((assigned or named) and text[found.start() - 1] == ":")
             ends_here = found.end() < len(text) or at == len(word) - 1
@@ -281,7 +282,7 @@ def _in_order(table: dict[str, str]) -> dict[str, str]:
 
 def _wildcards_unknown(field: list[Piece]) -> str:
     """A glob with an unknown part cannot be expanded, so what its wildcards match is unknown too."""
-    wildcard = regex.fixed(r"[*?]+|\[[^\[\]\0]+\]")
+    wildcard = re.compile(r"[*?]+|\[[^\[\]\0]+\]")
     return "".join(
         text if kind == QUOTED else wildcard.sub(lambda wild: unknown(wild[0]), text) for text, kind in field
     )

@@ -1,8 +1,8 @@
 """Expand a glob against the folders as they are."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
-from corral.scope import name_matches
 from corral.shell.limits import MAX_DEPTH, MAX_WORDS
 from corral.shell.machine import Machine
 from corral.shell.patterns import Pattern
@@ -80,7 +80,7 @@ class _Search:
             folded = Pattern(part.lower(), self._machine.budget)
             return [name for name in names if folded.matches(name.lower())]
         if not any(char in part for char in "\\?[("):
-            return [name for name in names if name_matches(name, part)]
+            return [name for name in names if fnmatchcase(name, part)]
         return [name for name in names if pattern.matches(name)]
 
     def _tree(self, folder: str, depth: int) -> Iterator[str]:

@@ -6,8 +6,8 @@ grammar, and gets the values of that symbol's right-hand side: for keywords and 
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import Any
 
-from corral.hints import Any
 from corral.shell import lalr, syntax
 from corral.shell.limits import ParseError
 from corral.shell.syntax import Node

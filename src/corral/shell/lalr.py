@@ -8,10 +8,10 @@ user of bashlex in this process is not affected.
 import sys
 from collections.abc import Callable
 from types import CodeType, SimpleNamespace
+from typing import Any
 
 from corral import cache
 from corral.errors import CorralError
-from corral.hints import Any
 
 Table = dict[int, dict[str, int]]
 

@@ -1,8 +1,7 @@
 """The bounds that keep reading a command quick, whatever the command is."""
 
 import sys
-
-from corral.hints import Literal
+from typing import Literal
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 64

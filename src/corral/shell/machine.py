@@ -1,8 +1,8 @@
 """What the walk through a script reports, and what it asks about the place where the script will run."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
 
-from corral.hints import NamedTuple, Protocol
 from corral.shell.limits import Budget
 
 Argv = tuple[str, ...]

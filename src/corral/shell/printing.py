@@ -1,8 +1,8 @@
 """What `echo` and `printf` print."""
 
+import re
 from collections.abc import Sequence
 
-from corral import regex
 from corral.effects import known
 from corral.shell import escapes
 from corral.shell.limits import MAX_BYTES
@@ -31,7 +31,7 @@ def printf(words: Sequence[str]) -> str | None:
     words = words[1:] if words and words[0] == "--" else words
     if not words:
         return None
-    pieces = regex.fixed(r"(?s)(%[-0-9.]{0,6}.?)").split(masked(words[0]))
+    pieces = re.compile(r"(?s)(%[-0-9.]{0,6}.?)").split(masked(words[0]))
     values = list(words[:0:-1])
     printed: list[str] = []
     size = 0
@@ -59,9 +59,9 @@ def _converted(conversion: str, value: str) -> str | None:
         return None if "\\c" in value else escapes.echo(value)
     if conversion == "%c":
         return value[:1]
-    if regex.fixed(r"%-?[0-9]{0,3}(\.[0-9]{1,3})?s").fullmatch(conversion):
+    if re.compile(r"%-?[0-9]{0,3}(\.[0-9]{1,3})?s").fullmatch(conversion):
         return conversion % value
-    is_number = regex.fixed("0|[1-9][0-9]{0,17}").fullmatch(value)
-    if is_number and regex.fixed(r"%-?[0-9]{0,3}[dixo]").fullmatch(conversion):
+    is_number = re.compile("0|[1-9][0-9]{0,17}").fullmatch(value)
+    if is_number and re.compile(r"%-?[0-9]{0,3}[dixo]").fullmatch(conversion):
         return conversion % int(value)
     return None

@@ -4,7 +4,8 @@ bashlex's grammar is sound, but its tokenizer misreads quoting, substitutions an
 takes the tokenizer's place, and packs each simple command, `[[ ]]` and `(( ))` into a single token.
 """
 
-from corral import regex
+import re
+
 from corral.shell import grammar
 from corral.shell.grammar import NEWLINE, Token
 from corral.shell.limits import Budget, ParseError, check_size, deeper
@@ -24,12 +25,12 @@ from corral.shell.syntax import (
 from corral.shell.words import WordReader
 
 # Blanks and a comment, then a redirection with its descriptor, or another operator.
-_NEXT = regex.fixed(
+_NEXT = re.compile(
     r"(?:[ \t]|\\\n)*+(?:#.*)?"
     r"(((?:[0-9]|\\\n)++|\{(?:[][\w]|\\\n)++\}(?:\\\n)*+|)"
     r"(<<[<-]?|<[&>]|>[>&|]|[<>](?!\())|(&>>?)|;;&|;[;&]?|&&?|\|[|&]?|[()\n]|)"
 ).match
-_ASSIGNED = regex.fixed(r"([A-Za-z_][A-Za-z0-9_]*)(\+?=|\[)").match
+_ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\+?=|\[)").match
 
 _TOKENS = {
     text: Token(name, text)

@@ -1,8 +1,8 @@
 """What a shell remembers from one command to the next, and how possible states are kept few."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
-from corral.hints import Any, NamedTuple, TypeVar
 from corral.shell.limits import MAX_STATES
 from corral.shell.syntax import Node
 from corral.shell.unknown import unknown, unmasked

@@ -3,7 +3,7 @@
 These are plain classes because every command pays for defining them, and a NamedTuple costs ten times more.
 """
 
-from corral.hints import TypeAlias
+from typing import TypeAlias
 
 
 class Text:

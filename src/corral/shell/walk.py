@@ -7,9 +7,9 @@ out is skipped.
 """
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from corral.effects import known
-from corral.hints import Any
 from corral.shell import commands, scanner, syntax
 from corral.shell.context import Capture, Context, Process
 from corral.shell.expand import Expander

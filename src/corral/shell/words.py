@@ -1,7 +1,8 @@
 """Read one word: its quoting, and every substitution in it."""
 
-from corral import regex
-from corral.hints import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING
+
 from corral.shell.limits import Budget, ParseError, deeper
 from corral.shell.syntax import (
     Arithmetic,
@@ -18,8 +19,8 @@ from corral.shell.syntax import (
 if TYPE_CHECKING:
     from re import Match
 
-_PLAIN = regex.fixed(r"""[^ \t\n;&|()<>'"\\$`]+""").match
-_QUOTED = regex.fixed(r'[^"\\$`]+').match
+_PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""").match
+_QUOTED = re.compile(r'[^"\\$`]+').match
 # These are compiled when a script first needs them.
 _ENCLOSED = r"""[^'"\\$`()\[\]}<>]+"""
 _NAME = r"[A-Za-z_](?:[A-Za-z0-9_]|\\\n)*|[-0-9@*#?$!]"
@@ -174,7 +175,7 @@ class WordReader:
         parts: list[Part] = []
         outer = self.depth
         self.depth = deeper(outer)
-        plain_run = regex.fixed(_ENCLOSED).match
+        plain_run = re.compile(_ENCLOSED).match
         while (char := self.peek()) != closer or self.depth > outer + 1:
             self.budget.spend(_PART_STEPS)
             if plain := plain_run(self.text, self.at):
@@ -233,7 +234,7 @@ class WordReader:
             _add_text(parts, self._ansi_c(), True)
         elif not quoted and self.take('"'):
             self._double_quoted(parts)
-        elif name := regex.fixed(_NAME).match(self.text, self.at):
+        elif name := re.compile(_NAME).match(self.text, self.at):
             self.at = name.end()
             parts.append(Parameter("$" + name[0], quoted, name[0].replace("\\\n", "")))
         else:
@@ -242,7 +243,7 @@ class WordReader:
     def _ansi_c(self) -> str:
         from corral.shell import escapes
 
-        found = regex.fixed(r"(?s)'((?:[^'\\]++|\\.)*+)'").match(self.text, self.at)
+        found = re.compile(r"(?s)'((?:[^'\\]++|\\.)*+)'").match(self.text, self.at)
         if not found:
             raise ParseError("a $' is never closed")
         self.at = found.end()
@@ -267,7 +268,7 @@ class WordReader:
 
     def _match(self, pattern: str) -> "Match[str]":
         """Read a pattern that also matches nothing."""
-        found = regex.fixed(pattern).match(self.text, self.at)
+        found = re.compile(pattern).match(self.text, self.at)
         assert found
         self.at = found.end()
         return found
@@ -279,14 +280,12 @@ class WordReader:
         return Substitution(kind + self.text[start + 1 : self.at], quoted, kind, body)
 
     def _backticks(self, quoted: bool, escapable: str) -> Substitution:
-        found = regex.fixed(r"(?s)`((?:[^`\\]++|\\.)*+)`").match(self.text, self.at)
+        found = re.compile(r"(?s)`((?:[^`\\]++|\\.)*+)`").match(self.text, self.at)
         if not found:
             raise ParseError("a ` is never closed")
         self.at = found.end()
         self.budget.spend(found[1].count("\\"))
-        inside = regex.fixed(r"\\(.)").sub(
-            lambda pair: pair[1] if pair[1] in escapable else pair[0], found[1]
-        )
+        inside = re.compile(r"\\(.)").sub(lambda pair: pair[1] if pair[1] in escapable else pair[0], found[1])
         return Substitution(f"$({inside})", quoted, "$", self.script_in(inside))
 
 

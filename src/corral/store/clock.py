@@ -1,8 +1,7 @@
 """Time that stays honest when the wall clock is set: within one boot, uptime checks it."""
 
 import time
-
-from corral.hints import NamedTuple
+from typing import NamedTuple
 
 # How far two machines' clocks may disagree.
 SKEW_SECONDS = 60

@@ -5,11 +5,12 @@ is the only sign of a yes. So a handoff is good once, for a short time, for one 
 living process. It lies in the state folder, which no command can reach.
 """
 
+import json
 import os
 import time
+from typing import NamedTuple
 
-from corral import places, quickjson
-from corral.hints import NamedTuple
+from corral import places
 
 FORMAT = 1
 LONGEST_LIFE_SECONDS = 600
@@ -35,7 +36,7 @@ def leave(client: int, command: str, handoff: Handoff, lifetime: float) -> None:
     if name := _name(client, command):
         until = _now() + min(lifetime, LONGEST_LIFE_SECONDS)
         stored = {"version": FORMAT, "until": until, **handoff._asdict()}
-        places.write_whole(f"{folder}/{name}", quickjson.dumps(stored).encode())
+        places.write_whole(f"{folder}/{name}", json.dumps(stored).encode())
 
 
 def take(client: int, command: str) -> Handoff | None:
@@ -49,7 +50,7 @@ def take(client: int, command: str) -> Handoff | None:
         os.rename(path, taken)
         with open(taken, "rb") as file:
             os.unlink(taken)
-            stored = quickjson.loads(file.read())
+            stored = json.loads(file.read())
         if stored.pop("version") == FORMAT:
             expired = _now() > stored.pop("until")
             return Handoff(**stored)._replace(expired=expired)

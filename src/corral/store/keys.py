@@ -7,10 +7,10 @@ to import than all the rest of a hook call. Only making a key and unlocking one 
 import os
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
+from typing import Any
 
 from corral import places
 from corral.errors import CorralError, UsageError
-from corral.hints import Any
 from corral.store.files import Lock, unusable, write_durably
 
 _KEY_TYPE = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"

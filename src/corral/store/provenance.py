@@ -5,10 +5,10 @@ import stat
 import time
 from _thread import RLock
 from collections.abc import Callable, Collection, Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from corral import diagnostics, places
 from corral.errors import CorralError
-from corral.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     import sqlite3

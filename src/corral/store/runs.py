@@ -9,9 +9,9 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from corral import places
-from corral.hints import NamedTuple
 
 _FORMAT = "1"
 _NS_GET_PARENT = 0xB702

@@ -16,11 +16,11 @@ import os
 from _thread import RLock
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from corral import diagnostics
 from corral.errors import CorralError
 from corral.evidence import World, git, gitrun
-from corral.hints import NamedTuple
 from corral.scope import Scope
 from corral.store.trash import CannotKeep, Keeper, content, lines
 from corral.store.trash.journal import Record

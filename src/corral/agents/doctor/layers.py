@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corral import places
 from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.settings import Json
-from corral.hints import NamedTuple
 from corral.text import short_path
 
 _MANAGED = {"claude": "/etc/claude-code/managed-settings.json", "gemini": "/etc/gemini-cli/settings.json"}

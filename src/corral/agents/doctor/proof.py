@@ -5,11 +5,11 @@ import os
 import subprocess
 import tempfile
 from itertools import takewhile
+from typing import NamedTuple
 
 from corral.agents import claude, entries, settings
 from corral.agents.clients import CLIENTS
 from corral.agents.doctor.layers import Layer, files, mentions_corral, winner
-from corral.hints import NamedTuple
 from corral.policy.model import Policy
 from corral.text import quote
 

@@ -1,6 +1,7 @@
 """Programs that pack and unpack. To unpack replaces files; some delete what they have packed."""
 
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 
 from corral.effects import Effect
 from corral.rules.call import Call
@@ -8,7 +9,6 @@ from corral.rules.files import acting, arguments
 from corral.rules.files.copy import moving
 from corral.rules.files.write import like_git, reads_from_git
 from corral.rules.options import Parsed, Spec
-from corral.scope import name_matches
 
 # To list a tar file is to read it. What lies past these is left to the guard, which keeps it for undo.
 _MAX_MEMBERS = 1000
@@ -86,7 +86,7 @@ def unzip(call: Call) -> Iterator[Effect]:
 
 def _chosen(members: list[str], wanted: tuple[str, ...]) -> list[str]:
     patterns = [pattern for word in wanted for pattern in (word, word.rstrip("/") + "/*")]
-    return [name for name in members if not patterns or any(name_matches(name, one) for one in patterns)]
+    return [name for name in members if not patterns or any(fnmatchcase(name, one) for one in patterns)]
 
 
 def _unpacking(call: Call, folder: str, names: list[str], *, absolute: bool = False) -> Iterator[Effect]:

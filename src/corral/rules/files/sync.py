@@ -1,13 +1,13 @@
 """rsync and scp: copies that may cross to another host, and may delete what the source lacks."""
 
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 
 from corral.effects import UNKNOWN, Effect, Target, placeholder, shown
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments, is_folder, last_name
 from corral.rules.files.copy import landing, moving
 from corral.rules.options import Parsed, Spec
-from corral.scope import name_matches
 
 _RSYNC = Spec(
     "-n|--dry-run --list-only -r|--recursive -a|--archive -d|--dirs -R|--relative -b|--backup"
@@ -84,7 +84,7 @@ def _excluded(parsed: Parsed, path: str) -> bool:
     if parsed.has("--include", "--include-from", "-f"):
         return False
     name = path.rpartition("/")[2]
-    return any(name_matches(name, pattern.rstrip("/")) for pattern in parsed.values("--exclude"))
+    return any(fnmatchcase(name, pattern.rstrip("/")) for pattern in parsed.values("--exclude"))
 
 
 def _skipping(call: Call, parsed: Parsed) -> Callable[[str, str], bool]:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
 from corral import rules
 from corral.effects import Effect, Target, known, shown
 from corral.evidence import git, gitrun
 from corral.evidence.git import NoEvidence, Repository
-from corral.hints import Any
 from corral.places import inside
 from corral.rules import options
 from corral.rules.call import Call, Input

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corral.effects import Effect, Target
-from corral.hints import NamedTuple
 from corral.rules import options, script
 from corral.rules.call import Call, Input
 from corral.rules.inline import acts

@@ -3,9 +3,9 @@
 import ast
 import os
 import re
+from typing import NamedTuple, TypeAlias
 
 from corral.effects import known
-from corral.hints import NamedTuple, TypeAlias
 from corral.rules.inline.acts import anything
 
 DOWNLOADED = anything("$(curl)")

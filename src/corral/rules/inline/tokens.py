@@ -1,8 +1,8 @@
 """Cut Node, Perl, Ruby, PHP or awk into tokens, to tell code from strings, patterns and comments."""
 
 import re
+from typing import Literal, NamedTuple
 
-from corral.hints import Literal, NamedTuple
 from corral.rules.inline import acts
 from corral.shell import escapes
 from corral.shell.limits import Budget, deeper

@@ -1,9 +1,9 @@
 """What SQL destroys, statement by statement."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corral.effects import shown
-from corral.hints import NamedTuple
 from corral.rules.programs.sql_tokens import Dialect, Token, statements
 
 

@@ -1,10 +1,10 @@
 """Where each database client takes its SQL from."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from corral import rules
 from corral.effects import Effect, Target, known
-from corral.hints import NamedTuple
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec

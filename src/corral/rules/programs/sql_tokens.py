@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-
-from corral.hints import Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Dialect = Literal["postgres", "mysql", "sqlite", "other"]
 

@@ -1,8 +1,9 @@
 """Package managers and version managers, where they run a command: `uv run`, `npx`, `bundle exec`."""
 
+import re
 from collections.abc import Iterator
 
-from corral import regex, rules
+from corral import rules
 from corral.effects import Effect, known
 from corral.rules import options, registry
 from corral.rules.call import Call
@@ -78,7 +79,7 @@ def _binary(package: str) -> str:
     """`prisma@5`, `@scope/tool` and `twine==6` name the programs prisma, tool and twine."""
     if not known(package) or package.startswith((".", "/")):
         return package
-    name = regex.fixed(r"(?<=.)@|[=<>~\[]").split(package.removeprefix("npm:"))[0]
+    name = re.compile(r"(?<=.)@|[=<>~\[]").split(package.removeprefix("npm:"))[0]
     return _PACKAGE_BINARIES.get(name, name) or package
 
 

@@ -1,8 +1,9 @@
 """Shells, and other programs that hand text to one."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from corral import regex, rules
+from corral import rules
 from corral.effects import UNKNOWN, Effect, known, placeholder
 from corral.rules import options, registry, script
 from corral.rules.call import Call, Input
@@ -104,7 +105,7 @@ def is_opaque(text: str) -> bool:
 
 
 def is_download(text: str) -> bool:
-    return any(regex.fixed(_DOWNLOADER).search(source) for source in sources(text))
+    return any(re.compile(_DOWNLOADER).search(source) for source in sources(text))
 
 
 def later(call: Call) -> Iterator[Effect]:

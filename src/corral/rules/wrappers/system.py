@@ -1,8 +1,9 @@
 """Wrappers that change the user, the environment or the root, and whose arguments need more than a table."""
 
+import re
 from collections.abc import Iterator
 
-from corral import regex, rules
+from corral import rules
 from corral.effects import UNKNOWN, Effect
 from corral.rules.call import Call
 from corral.rules.wrappers import arguments, inside, running, running_operands, with_assignments
@@ -64,7 +65,7 @@ def env(call: Call) -> Iterator[Effect]:
         yield from rules.of_text(" ".join(["env", split[0].replace("\\_", " "), *rest]), call)
         return
     call, words = with_assignments(call, words)
-    if words[1:] and regex.fixed(_SETTINGS_FILE).match(words[0]):
+    if words[1:] and re.compile(_SETTINGS_FILE).match(words[0]):
         call, words = with_assignments(call, words[1:])
     yield from running_operands(call, parsed._replace(operands=words))
 

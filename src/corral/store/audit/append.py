@@ -1,10 +1,11 @@
 """Adding a record. It costs the same whatever the log's length: only the last line is read."""
 
+import json
 import os
 import time
 from collections.abc import Iterator, Mapping
 
-from corral import places, quickjson
+from corral import places
 from corral.errors import CorralError
 from corral.policy.model import Policy
 from corral.store import keys
@@ -75,7 +76,7 @@ class Log:
 
     def _signed(self, record: dict[str, object]) -> bytes:
         record["key"] = self._signer.public.fingerprint
-        body = quickjson.dumps(record).encode()[:-1]
+        body = json.dumps(record, separators=(",", ":")).encode()[:-1]
         signature = self._signer.sign(layout.SIGNED_PREFIX + body)
         return body + layout.SIGNATURE_FIELD + signature.encode() + b'"}'
 

@@ -4,10 +4,10 @@ import os
 import stat
 from _thread import RLock
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from corral import diagnostics, places
 from corral.errors import CorralError
-from corral.hints import Literal, NamedTuple
 from corral.policy.model import Trash
 from corral.store.trash import content, journal, lines, shelf
 from corral.store.trash.journal import Record, describe

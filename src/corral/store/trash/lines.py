@@ -2,8 +2,7 @@
 
 import json
 from binascii import crc32
-
-from corral.hints import Any
+from typing import Any
 
 Record = dict[str, Any]
 

@@ -18,9 +18,9 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corral import places
-from corral.hints import NamedTuple
 from corral.policy.model import Trash
 from corral.store import clock
 from corral.store.trash import lines
