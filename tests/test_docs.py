@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from corral.effects import VERBS
+from corral.model.effects import VERBS
 from corral.policy import schema
 from tests.conftest import CHECKOUT
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from corral import gate, places
+from corral import gate
 from corral.approval import Answer, Question, desk, requests
 from corral.approval.desk import Desk
-from corral.effects import Effect, Finding, Needs, Tally, Verdict
-from corral.errors import CorralError, Refused
-from corral.policy.model import Approval, Policy
-from corral.scope import Scope
+from corral.base import locations
+from corral.base.errors import CorralError, Refused
+from corral.model.effects import Effect, Finding, Needs, Tally, Verdict
+from corral.model.policy import Approval, Policy
+from corral.model.scope import Scope
 from corral.store import clock, counters, keys, queue
 from corral.store.audit import reading
 
@@ -201,7 +202,7 @@ def test_of_two_that_wait_for_one_request_the_second_needs_its_own():
 
 
 def test_a_damaged_queue_stops_questions_but_not_allowed_commands():
-    Path(places.state_folder(), "state.db").write_bytes(b"not a database" * 100)
+    Path(locations.state_folder(), "state.db").write_bytes(b"not a database" * 100)
     admit(verdict("allow"))
     with pytest.raises(CorralError, match="move it away"):
         admit(verdict(), ask=yes)

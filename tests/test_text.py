@@ -3,7 +3,7 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corral import text
+from corral.base import text
 
 
 @given(st.text(st.characters(exclude_categories=())))

@@ -75,7 +75,7 @@ def fill_trash(bench, entries):
     if not entries:
         return
     bench.enter()
-    from corral.policy.model import Trash
+    from corral.model.policy import Trash
     from corral.store.trash import Keeper, shelf
 
     victim = bench.project / "victim"

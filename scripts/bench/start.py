@@ -85,13 +85,13 @@ def beside_peers(bench):
 
 def without_network(work):
     """The result of `work`, done in a child process that has only a loopback."""
-    from corral.sandbox import linux
+    from corral.linux import libc
 
     reader, writer = os.pipe()
     if os.fork() == 0:
         try:
             uid, gid = os.getuid(), os.getgid()
-            linux.unshare(0x40000000 | (linux.CLONE_NEWUSER if uid else 0))
+            libc.unshare(0x40000000 | (libc.CLONE_NEWUSER if uid else 0))
             for name, line in (
                 ("setgroups", "deny"),
                 ("uid_map", f"{uid} {uid} 1"),

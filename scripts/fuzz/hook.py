@@ -12,7 +12,7 @@ import atheris
 with atheris.instrument_imports(include=["corral.agents"]):
     from corral.agents import claude, events, tools
 
-from corral.scope import PathRule, Scope
+from corral.model.scope import PathRule, Scope
 
 SCOPE = Scope("/nowhere/shop", ("/nowhere/shop",), hidden=(PathRule("/nowhere/shop/secrets", "fuzz"),))
 TOOLS = (

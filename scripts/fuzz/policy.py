@@ -10,8 +10,8 @@ import tempfile
 import atheris
 
 with atheris.instrument_imports(include=["corral", "yaml"]):
-    from corral.errors import PolicyError
-    from corral.places import inside
+    from corral.base.errors import PolicyError
+    from corral.base.locations import inside
     from corral.policy import layer, schema
     from corral.policy.draft import Draft
 

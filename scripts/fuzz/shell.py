@@ -22,9 +22,9 @@ with atheris.instrument_imports(include=["corral"]):
     import corral.rules.wrappers
     import corral.shell
     from corral import rules
-    from corral.effects import UNKNOWN
     from corral.evidence import World
-    from corral.scope import Scope
+    from corral.model.effects import UNKNOWN
+    from corral.model.scope import Scope
     from corral.shell import scanner, syntax
     from corral.shell.limits import Budget, LimitError
 

@@ -11,11 +11,11 @@ _HOMES = {
     "offered": "agents.functions",
     "Tier": "agents.functions",
     "langgraph_tools": "agents.graph",
-    "Options": "policy.model",
-    "Verdict": "effects",
-    "Finding": "effects",
-    "CorralError": "errors",
-    "Refused": "errors",
+    "Options": "model.policy",
+    "Verdict": "model.effects",
+    "Finding": "model.effects",
+    "CorralError": "base.errors",
+    "Refused": "base.errors",
 }
 
 TYPE_CHECKING = False
@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from corral.agents.functions import offered as offered
     from corral.agents.functions import tool as tool
     from corral.agents.graph import langgraph_tools as langgraph_tools
-    from corral.effects import Finding as Finding
-    from corral.effects import Verdict as Verdict
-    from corral.errors import CorralError as CorralError
-    from corral.errors import Refused as Refused
-    from corral.policy.model import Options as Options
+    from corral.base.errors import CorralError as CorralError
+    from corral.base.errors import Refused as Refused
+    from corral.model.effects import Finding as Finding
+    from corral.model.effects import Verdict as Verdict
+    from corral.model.policy import Options as Options
 else:
 
     def __getattr__(name: str) -> object:

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from corral import text
-from corral.effects import Finding, Verdict
-from corral.errors import REFUSED, CorralError, Refused
-from corral.policy.model import Policy
+from corral.base import text
+from corral.base.errors import REFUSED, CorralError, Refused
+from corral.model.effects import Finding, Verdict
+from corral.model.policy import Policy
 from corral.store import halt
 from corral.store.audit.append import Log
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from corral import rules
-from corral.effects import Effect, Verdict
+from corral.base.text import command_line
 from corral.evidence import World
+from corral.model.effects import Effect, Verdict
+from corral.model.policy import Policy
 from corral.policy import decide
-from corral.policy.model import Policy
-from corral.text import command_line
 
 Environment = Mapping[str, str] | None
 

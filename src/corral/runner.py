@@ -6,13 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from corral import gate, guard, judge, sandbox
-from corral.diagnostics import note
-from corral.effects import Effect, Target, Verdict
-from corral.errors import REFUSED, CorralError, Refused
+from corral.base.diagnostics import note
+from corral.base.errors import REFUSED, CorralError, Refused
+from corral.base.text import command_line, say
+from corral.model.effects import Effect, Target, Verdict
+from corral.model.policy import Policy
 from corral.policy import gitmode
-from corral.policy.model import Policy
 from corral.sandbox import credentials, nesting
-from corral.text import command_line, say
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager

@@ -4,7 +4,7 @@ import pytest
 
 from corral import policy
 from corral.agents import doctor, setup
-from corral.policy.model import Options
+from corral.model.policy import Options
 
 LOCAL = ".claude/settings.local.json"
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from corral.approval import Question
-from corral.policy.model import Policy
-from corral.scope import Scope
+from corral.model.policy import Policy
+from corral.model.scope import Scope
 from tests.support.approvals import Server, keygen, waiting
 from tests.support.waiting import wait_until
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from corral import gate, judge, policy
-from corral.errors import Refused
+from corral.base.errors import Refused
 from tests.support.approvals import Server, keygen, waiting
 from tests.support.world import Project
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from corral.effects import Loss
-from corral.evidence import gitrun
+from corral.git import readonly
+from corral.model.effects import Loss
 from tests.support.losses import finding, misjudged
 from tests.support.verdicts import verdict
 
@@ -64,7 +64,7 @@ def test_a_filter_that_appears_during_the_look_does_not_run(here, monkeypatch):
     marker = here.root / "ran"
     here.write(".gitattributes", "* filter=late\n")
     touch_everything(here)
-    run = gitrun.run
+    run = readonly.run
 
     def run_then_configure(*args, **how):
         output = run(*args, **how)
@@ -157,7 +157,7 @@ def test_many_targets_take_few_looks(here, monkeypatch):
     here.git("add", "docs")
     here.git("commit", "-qm", "Pages")
     looks = []
-    run = gitrun.run
+    run = readonly.run
     monkeypatch.setattr(gitrun, "run", lambda *args, **how: looks.append(args) or run(*args, **how))
     assert misjudged('allow for page in docs/*.md; do echo > "$page"; done', here) == []
     assert len(looks) < 25

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from corral import policy
-from corral.effects import UNKNOWN
 from corral.evidence import World
+from corral.model.effects import UNKNOWN
 from tests.support.losses import misjudged
 
 

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from corral.sandbox import linux
+from corral.linux import libc
 from tests.faults import scenes
 from tests.faults.stage import ends_cleanly
 
@@ -21,7 +21,7 @@ _SCENES = (scenes.EDITS, scenes.DELETIONS, scenes.GIT, scenes.REFUSED, scenes.RE
 def _own_mounts():
     """From here on this process's mounts are its own, and go with it."""
     uid, gid = os.geteuid(), os.getegid()
-    linux.unshare(_CLONE_NEWNS | (linux.CLONE_NEWUSER if uid else 0))
+    libc.unshare(_CLONE_NEWNS | (libc.CLONE_NEWUSER if uid else 0))
     if uid:
         for name, line in (("setgroups", "deny"), ("uid_map", f"0 {uid} 1"), ("gid_map", f"0 {gid} 1")):
             Path(f"/proc/self/{name}").write_text(line)

@@ -5,11 +5,11 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from corral.sandbox import linux
+from corral.linux import libc
 from tests.support.waiting import wait_until
 
 # Orphans then stay descendants, however their parents died.
-adopt_orphans = linux.adopt_orphans
+adopt_orphans = libc.adopt_orphans
 
 
 def _read(path):

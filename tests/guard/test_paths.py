@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from corral.guard.paths import CWD, NOWHERE, Resolver
 from corral.guard.permits import same_command
-from corral.scope import Scope
+from corral.model.scope import Scope
 
 NAMES = ["a", "b", "file", "up", "far", "loop", "dangling", "absent", ".", "..", ""]
 

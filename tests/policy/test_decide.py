@@ -3,7 +3,7 @@
 import pytest
 
 from corral import judge, policy
-from corral.effects import Needs
+from corral.model.effects import Needs
 
 
 @pytest.fixture

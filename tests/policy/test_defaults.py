@@ -8,9 +8,9 @@ import time
 import pytest
 
 from corral import judge, policy
-from corral.effects import Loss
 from corral.evidence import world
-from corral.policy.model import Options
+from corral.model.effects import Loss
+from corral.model.policy import Options
 from corral.rules import files
 from corral.store.provenance import Recorder
 from tests.support.losses import finding, misjudged, write_under_corral

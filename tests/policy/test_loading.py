@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from corral import places, policy
-from corral.errors import CorralError, PolicyError
+from corral import policy
+from corral.base import locations
+from corral.base.errors import CorralError, PolicyError
+from corral.model.policy import Options
 from corral.policy import layer, trust
-from corral.policy.model import Options
 
 
 def access(project, name, cwd=None, **flags):
@@ -79,7 +80,7 @@ def test_nothing_lifts_a_deny_of_the_system(here, system):
 
 
 def test_corral_itself_stays_denied_whatever_is_allowed(here):
-    package = places.PACKAGE
+    package = locations.PACKAGE
     scope = policy.load(Options(allow=(package, os.path.dirname(package), str(here.home)))).scope
     assert scope.access(f"{package}/gate.py") == "denied"
     assert scope.access(str(here.home / ".config/corral/policy.yaml")) == "denied"

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from corral import judge, policy
-from corral.effects import DECISIONS, UNKNOWN
-from corral.errors import CorralError
+from corral.base.errors import CorralError
+from corral.model.effects import DECISIONS, UNKNOWN
 from corral.rules import engine, registry, schema
 from tests.conftest import CHECKOUT
 from tests.support.verdicts import stopped_by

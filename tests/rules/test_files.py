@@ -4,7 +4,7 @@ import os
 import tarfile
 import zipfile
 
-from corral.effects import Loss
+from corral.model.effects import Loss
 from tests.support.losses import finding, misjudged
 
 

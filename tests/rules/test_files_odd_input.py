@@ -5,7 +5,7 @@ import random
 import pytest
 
 from corral import judge, policy
-from corral.effects import DECISIONS, UNKNOWN
+from corral.model.effects import DECISIONS, UNKNOWN
 from corral.rules import registry, schema
 from corral.rules.git.subcommands import READERS
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from corral.effects import Loss
+from corral.model.effects import Loss
 from corral.rules.git import changes_repository
 from corral.rules.git.config import is_safe
 from tests.support.losses import finding, misjudged

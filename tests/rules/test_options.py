@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corral.effects import UNKNOWN
+from corral.model.effects import UNKNOWN
 from corral.rules import patterns
 from corral.rules.options import Spec, parse
 

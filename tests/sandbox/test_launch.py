@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from corral import policy, sandbox
-from corral.errors import CorralError, Refused
-from corral.sandbox import identity, linux, mounts, remedies, ruleset
+from corral.base.errors import CorralError, Refused
+from corral.sandbox import identity, mounts, remedies
 from corral.store import halt, runs
 from tests.support.sandbox import (
     PYTHON,

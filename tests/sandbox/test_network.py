@@ -17,7 +17,7 @@ from functools import partial
 
 import pytest
 
-from corral.policy.model import Network
+from corral.model.policy import Network
 from corral.sandbox import network
 from corral.sandbox.network.allowlist import Allowlist
 

@@ -3,8 +3,8 @@
 import itertools
 import random
 
-from corral.effects import known
-from corral.text import quote
+from corral.base.text import quote
+from corral.model.effects import known
 
 ROUNDS = 150
 

@@ -3,7 +3,7 @@
 import pytest
 
 from corral import judge, policy
-from corral.effects import shown
+from corral.model.effects import shown
 from tests.support.verdicts import stopped_by, verdict
 
 

@@ -14,10 +14,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corral import places
-from corral.errors import CorralError
-from corral.policy.model import Audit, Policy
-from corral.scope import Scope
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.model.policy import Audit, Policy
+from corral.model.scope import Scope
 from corral.store import keys
 from corral.store.audit import reading
 from corral.store.audit.append import Log
@@ -64,7 +64,7 @@ def in_child(action):
 
 @pytest.fixture
 def folder():
-    return Path(places.state_dir()) / "log"
+    return Path(locations.state_dir()) / "log"
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def lines(folder):
 def test_records_are_numbered_chained_and_signed(lines):
     records = [json.loads(line) for line in lines]
     assert [(r["v"], r["seq"]) for r in records] == [(1, n) for n in range(1, 6)]
-    assert records[1]["prev"] == places.sha256(lines[0].rstrip(b"\n"))
+    assert records[1]["prev"] == locations.sha256(lines[0].rstrip(b"\n"))
     report = check()
     assert (report.problems, report.records, report.signers) == ([], 5, {records[0]["key"]})
 
@@ -126,7 +126,7 @@ def test_no_head_can_be_made_for_a_shortened_log(folder, lines, head):
     (folder / "audit.jsonl").write_bytes(b"".join(lines[:3]))
     (folder / "head").unlink()
     if head:
-        (folder / "head").write_text(head.format(hash=places.sha256(lines[2].rstrip()), secret=secret))
+        (folder / "head").write_text(head.format(hash=locations.sha256(lines[2].rstrip()), secret=secret))
     assert "head" in problems()
     write(1)
     assert "when record 4 was written" in problems()
@@ -136,7 +136,7 @@ def test_a_copy_verifies_with_the_public_key_alone(folder, lines, tmp_path):
     public = keys.public_half(keys.path_of("audit"))
     shutil.move(folder, tmp_path / "copy")
     stranger = keys.create("stranger")
-    shutil.rmtree(places.state_dir())
+    shutil.rmtree(locations.state_dir())
     assert check(str(tmp_path / "copy"), [public]).records == 5
     assert not problems(path=str(tmp_path / "copy/audit.jsonl"), trusted=[public])
     assert "not trusted" in problems(path=str(tmp_path / "copy"), trusted=[stranger])
@@ -237,7 +237,7 @@ def test_a_key_that_cannot_sign_is_an_error():
 @pytest.mark.parametrize("form", ["raw", "hex", "base64"])
 def test_an_external_command_can_sign(form, tmp_path):
     public = keys.create("hsm")
-    shutil.move(f"{places.state_dir()}/keys", tmp_path / "hsm")
+    shutil.move(f"{locations.state_dir()}/keys", tmp_path / "hsm")
     command = (sys.executable, "-c", SIGNER, str(tmp_path / "hsm/hsm"), form)
     write(1, signing_command=command, public_key=str(public))
     assert (check().signers, problems()) == ({public.fingerprint}, "")

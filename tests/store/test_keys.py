@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from corral.errors import CorralError
+from corral.base.errors import CorralError
 from corral.store import keys
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from corral import places
+from corral.base import locations
 from corral.store import provenance
 from corral.store.provenance import Recorder
 
@@ -43,7 +43,7 @@ def test_looking_up_creates_nothing(work):
     Recorder(str(work)).flush()
     assert origin(work / "file") is None
     assert provenance.moved_into(str(work)) == {}
-    assert not os.path.exists(places.state_dir())
+    assert not os.path.exists(locations.state_dir())
 
 
 @pytest.mark.parametrize("name", ["file", os.fsdecode(b"caf\xe9\n")])

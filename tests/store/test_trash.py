@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from corral.errors import CorralError
-from corral.policy.model import Trash
+from corral.base.errors import CorralError
+from corral.model.policy import Trash
 from corral.store.trash import CannotKeep, journal, lines, shelf
 from tests.support.undo import Command
 

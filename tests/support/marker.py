@@ -4,9 +4,9 @@ import re
 import subprocess
 
 from corral import rules
-from corral.effects import UNKNOWN
 from corral.evidence import World
-from corral.scope import Scope
+from corral.model.effects import UNKNOWN
+from corral.model.scope import Scope
 from tests.support.world import SYSTEM_PATH
 
 FILES = ("a.txt", "b.txt", "ab.py", ".hidden", "one/a.txt", "one/two/c.py", "with space/d.txt")

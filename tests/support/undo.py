@@ -3,7 +3,7 @@
 import os
 import stat
 
-from corral.policy.model import Trash
+from corral.model.policy import Trash
 from corral.store.trash import Keeper
 
 

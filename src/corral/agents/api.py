@@ -7,11 +7,12 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from corral import judge, places, policy
+from corral import judge, policy
 from corral.agents import flags
-from corral.effects import Verdict
-from corral.errors import REFUSED, CorralError, UsageError
-from corral.policy.model import Options
+from corral.base import locations
+from corral.base.errors import REFUSED, CorralError, UsageError
+from corral.model.effects import Verdict
+from corral.model.policy import Options
 from corral.policy.workspace import current_folder
 
 Word = str | os.PathLike[str]
@@ -51,7 +52,7 @@ def run(
     `env` is added to this process's environment. A refusal is a result, not an exception.
     """
     command, folder = _command(command), _folder(cwd)
-    argv = [places.launcher(), "run", *flags.from_options(checked(options)), "--reason", reason]
+    argv = [locations.launcher(), "run", *flags.from_options(checked(options)), "--reason", reason]
     argv += [] if timeout is None else ["--timeout", str(timeout)]
     argv += ["-c", command] if isinstance(command, str) else ["--", *command]
     # Files, not pipes: a server that the command leaves running would hold a pipe open.

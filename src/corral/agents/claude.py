@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from corral.policy.model import Policy
+from corral.model.policy import Policy
 
 PREFIX_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX"
 OPTIONS_VARIABLE = "CORRAL_SHELL_OPTIONS"

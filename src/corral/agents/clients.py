@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from corral import places
+from corral.base import locations
 
 
 class Hook(NamedTuple):
@@ -45,7 +45,7 @@ class Home(NamedTuple):
         moved = os.environ.get(self.variable)
         if moved and not self.holds_folder:
             return os.path.realpath(moved)
-        return os.path.realpath(f"{moved or places.home()}/{self.name}")
+        return os.path.realpath(f"{moved or locations.home()}/{self.name}")
 
 
 class Client(NamedTuple):

@@ -5,12 +5,12 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from corral import places
 from corral.agents import claude, flags
 from corral.agents.clients import HOOKS
 from corral.agents.settings import Json
-from corral.policy.model import Options
-from corral.text import command_line, quote
+from corral.base import locations
+from corral.base.text import command_line, quote
+from corral.model.policy import Options
 
 VARIABLES = (claude.PREFIX_VARIABLE, claude.OPTIONS_VARIABLE)
 
@@ -22,7 +22,7 @@ _COPILOT_DENY = {"permissionDecision": "deny", "permissionDecisionReason": "corr
 
 def handler(agent: str, options: Options) -> Json:
     """The hook's entry. Each form blocks the call if corral is missing or crashes."""
-    corral, policy_flags = places.launcher(), flags.from_options(options)
+    corral, policy_flags = locations.launcher(), flags.from_options(options)
     if agent == "claude":
         # With `args`, the client starts it without a shell, and so without the prefix.
         args = ["hook", "--prefix", "--timeout", str(_CORRAL_WAITS), *policy_flags]
@@ -55,7 +55,7 @@ def variables(agent: str, options: Options) -> dict[str, str]:
         return {}
     # The prefix must be a bare path, so its flags travel beside it.
     return {
-        claude.PREFIX_VARIABLE: places.launcher("corral-shell"),
+        claude.PREFIX_VARIABLE: locations.launcher("corral-shell"),
         claude.OPTIONS_VARIABLE: json.dumps(flags.from_options(options), ensure_ascii=False),
     }
 

@@ -4,8 +4,8 @@ import json
 import os
 from typing import Any, NamedTuple
 
-from corral.errors import CorralError
-from corral.text import size
+from corral.base.errors import CorralError
+from corral.base.text import size
 
 LARGEST = 16_000_000
 

@@ -2,8 +2,8 @@
 
 import os
 
-from corral.errors import UsageError
-from corral.policy.model import Options
+from corral.base.errors import UsageError
+from corral.model.policy import Options
 
 POLICY_FLAGS = Options._fields
 _REPEATED = ("allow", "deny")

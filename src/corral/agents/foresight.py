@@ -4,10 +4,10 @@ import os
 
 from corral.agents.events import Event
 from corral.agents.tools import Access
-from corral.effects import Verdict
-from corral.errors import CorralError
-from corral.policy.model import Policy
-from corral.text import short_path
+from corral.base.errors import CorralError
+from corral.base.text import short_path
+from corral.model.effects import Verdict
+from corral.model.policy import Policy
 
 _LARGEST_EDITED = 4_000_000
 

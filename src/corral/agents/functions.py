@@ -15,9 +15,9 @@ from corral import gate, judge, policy
 from corral.agents import api
 from corral.agents.tools import describe
 from corral.approval import Channel
-from corral.effects import RISKS, Effect, Risk, Verdict
-from corral.errors import CorralError, UsageError
-from corral.policy.model import Options, Policy
+from corral.base.errors import CorralError, UsageError
+from corral.model.effects import RISKS, Effect, Risk, Verdict
+from corral.model.policy import Options, Policy
 
 P = ParamSpec("P")
 R = TypeVar("R")

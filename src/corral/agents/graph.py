@@ -11,7 +11,7 @@ from langgraph.types import interrupt
 
 from corral.agents import functions
 from corral.approval import Answer, Question
-from corral.errors import Refused
+from corral.base.errors import Refused
 
 _CHANNEL = "langgraph"
 

@@ -14,9 +14,9 @@ from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from corral import places
 from corral.agents.clients import Home
-from corral.errors import CorralError
+from corral.base import locations
+from corral.base.errors import CorralError
 
 _LARGEST = 200_000_000
 # Older conversations are not worth copying at a start.
@@ -82,7 +82,7 @@ class Tree(NamedTuple):
         with self.folder(os.path.dirname(name), create=True) as fd:
             path = f"/proc/self/fd/{fd}/{os.path.basename(name)}"
             path = os.path.realpath(path) if self.trusted else path
-            places.write_whole(path, data)
+            locations.write_whole(path, data)
             # A date in the future would win against every later change.
             changed = min(changed, time.time_ns())
             os.utime(path, ns=(changed, changed), follow_symlinks=False)
@@ -90,7 +90,7 @@ class Tree(NamedTuple):
 
 class PrivateHome:
     def __init__(self, agent: str, home: Home, workspace: str) -> None:
-        self.path = f"{places.agent_homes_dir()}/{agent}/{places.workspace_key(workspace)}"
+        self.path = f"{locations.agent_homes_dir()}/{agent}/{locations.workspace_key(workspace)}"
         self._home = home
         self._real = Tree(home.path, trusted=True)
         self._private = Tree(self.path, trusted=False)
@@ -100,7 +100,7 @@ class PrivateHome:
 
     def fill(self) -> None:
         try:
-            os.makedirs(places.agent_homes_dir(), 0o700, exist_ok=True)
+            os.makedirs(locations.agent_homes_dir(), 0o700, exist_ok=True)
             os.makedirs(self.path, 0o700, exist_ok=True)
         except OSError as error:
             raise CorralError(
@@ -108,7 +108,7 @@ class PrivateHome:
             ) from None
         # A run that was killed may have left a fresher login.
         self.hand_back()
-        beside = self._real if os.environ.get(self._home.variable) else Tree(places.home(), trusted=True)
+        beside = self._real if os.environ.get(self._home.variable) else Tree(locations.home(), trusted=True)
         for name in self._home.beside:
             self._copy(beside, name, self._private, self._at + name)
         for name in self._home.settings:

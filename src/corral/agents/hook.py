@@ -7,17 +7,18 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from corral import gate, judge, places, policy
+from corral import gate, judge, policy
 from corral.agents import claude, events, flags, tools
 from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.events import Event
 from corral.agents.tools import Access
-from corral.effects import Effect, Verdict
-from corral.errors import CorralError, UsageError
-from corral.policy.model import Options, Policy
+from corral.base import locations
+from corral.base.errors import CorralError, UsageError
+from corral.base.text import printable, say, short_path
+from corral.model.effects import Effect, Verdict
+from corral.model.policy import Options, Policy
+from corral.model.scope import PathRule
 from corral.sandbox import nesting
-from corral.scope import PathRule
-from corral.text import printable, say, short_path
 
 if TYPE_CHECKING:
     from corral.approval import Answer, Channel, Question
@@ -225,14 +226,14 @@ class _Call:
 
     def _is_agents_own(self, access: Access) -> bool:
         """The client may read its home and write its notes there, and use its commands' /tmp."""
-        if self.usage.prefix and places.inside(access.path, self.policy.scope.tmp):
+        if self.usage.prefix and locations.inside(access.path, self.policy.scope.tmp):
             return True
         home = CLIENTS[self.usage.agent].home
         folder = home.path
         is_note = any(
             PathRule(f"{folder}/{note}", "", base=folder).covers(access.path) for note in home.notes
         )
-        is_read = access.how == "read" and places.inside(access.path, folder)
+        is_read = access.how == "read" and locations.inside(access.path, folder)
         return (is_note or is_read) and self.policy.scope.access(access.path) == "outside"
 
     def _keep(self, touched: list[Access], run_id: str, text: str) -> None:

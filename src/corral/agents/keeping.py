@@ -6,7 +6,7 @@ from corral import evidence
 from corral.agents import foresight
 from corral.agents.events import Event
 from corral.agents.tools import Access
-from corral.policy.model import Policy
+from corral.model.policy import Policy
 from corral.store.provenance import Recorder
 from corral.store.trash import Keeper
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from corral import policy as policies
 from corral import runner
 from corral.agents import claude, flags
-from corral.errors import UsageError
-from corral.policy.model import Policy
+from corral.base.errors import UsageError
+from corral.base.text import quote
+from corral.model.policy import Policy
 from corral.policy.workspace import current_folder
 from corral.sandbox import nesting
 from corral.store import handoffs
 from corral.store.handoffs import Handoff
-from corral.text import quote
 
 if TYPE_CHECKING:
     from corral.approval import Answer, Channel, Question

@@ -16,13 +16,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel, Field
 
-from corral import __version__, places, policy, runner
+from corral import __version__, policy, runner
 from corral.agents import api, claude, flags
 from corral.approval import Answer, Question, wording
-from corral.errors import CorralError
-from corral.policy.model import Options
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import short_path, size
+from corral.model.policy import Options
 from corral.store import handoffs
-from corral.text import short_path, size
 
 _SHOWN_BYTES = 60_000
 # The kernel's limit on one argument.
@@ -51,7 +52,7 @@ class Rehearsal(NamedTuple):
 
 def serve(options: Options) -> None:
     loaded = policy.load(options)
-    if not options.workspace and loaded.workspace in ("/", places.home()):
+    if not options.workspace and loaded.workspace in ("/", locations.home()):
         raise CorralError(
             f"{short_path(loaded.workspace)} is no workspace", "Name one: corral mcp --workspace DIR"
         )
@@ -117,7 +118,7 @@ def _build(options: Options, workspace: str) -> MCPServer[Any]:
 
 def _folder(workspace: str, cwd: str) -> str:
     folder = "" if "\0" in cwd else os.path.realpath(os.path.join(workspace, cwd))
-    if not (places.inside(folder, workspace) and os.path.isdir(folder)):
+    if not (locations.inside(folder, workspace) and os.path.isdir(folder)):
         raise ToolError(f"cwd must be a folder in {workspace}")
     return folder
 
@@ -163,7 +164,7 @@ def _rehearse(
 
 async def _start(command: str, cwd: str, options: list[str]) -> CallToolResult:
     env = {**os.environ, claude.OPTIONS_VARIABLE: json.dumps(options)}
-    argv = [places.launcher("corral-shell"), "-c", "--", command]
+    argv = [locations.launcher("corral-shell"), "-c", "--", command]
     # A file, not a pipe: a server that the command leaves running would hold a pipe open.
     with tempfile.TemporaryFile() as output:
         process = await anyio.open_process(

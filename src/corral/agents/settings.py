@@ -5,9 +5,9 @@ import os
 import stat
 from typing import Any, NamedTuple
 
-from corral import places
-from corral.errors import CorralError
-from corral.text import short_path, size
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import short_path, size
 
 Json = dict[str, Any]
 
@@ -60,7 +60,7 @@ class Settings(NamedTuple):
                 return
             os.makedirs(os.path.dirname(path), exist_ok=True)
             mode = stat.S_IMODE(os.stat(path).st_mode) if os.path.exists(path) else 0o644
-            places.write_whole(path, self.text.encode(errors="backslashreplace"), mode)
+            locations.write_whole(path, self.text.encode(errors="backslashreplace"), mode)
         except OSError as error:
             raise CorralError(
                 f"cannot write {short_path(self.path)}: {error.strerror}",

@@ -5,14 +5,15 @@ import json
 import os
 from contextlib import suppress
 
-from corral import places, policy
+from corral import policy
 from corral.agents import claude, doctor, entries, flags, settings
 from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.settings import Json, Settings
-from corral.errors import CorralError, UsageError
+from corral.base import locations
+from corral.base.errors import CorralError, UsageError
+from corral.base.text import printable, short_path
+from corral.model.policy import Options
 from corral.policy import workspace
-from corral.policy.model import Options
-from corral.text import printable, short_path
 
 _BACKUP_FORMAT = 1
 
@@ -137,12 +138,12 @@ def _drop_if_made_empty(content: Json, key: str, original: Json) -> None:
 
 
 def _backup_path(path: str) -> str:
-    return f"{places.state_folder('setups')}/{places.sha256(path)[:32]}.json"
+    return f"{locations.state_folder('setups')}/{locations.sha256(path)[:32]}.json"
 
 
 def _back_up(old: Settings) -> None:
     backup = {"version": _BACKUP_FORMAT, "path": old.path, "text": old.text}
-    places.write_whole(_backup_path(old.path), json.dumps(backup).encode())
+    locations.write_whole(_backup_path(old.path), json.dumps(backup).encode())
 
 
 def _original(path: str) -> Settings | None:

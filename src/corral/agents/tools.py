@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from corral import places
 from corral.agents.events import BadEvent, Event, checked
-from corral.effects import Effect, Risk, Target
-from corral.scope import Scope
-from corral.text import short_path
+from corral.base import locations
+from corral.base.text import short_path
+from corral.model.effects import Effect, Risk, Target
+from corral.model.scope import Scope
 
 SHELLS = ("Bash", "Monitor", "PowerShell", "Shell", "bash", "run_shell_command")
 
@@ -119,7 +119,7 @@ def describe(tool: str, arguments: object, paths: list[str] | None = None) -> st
     if paths is None and len(whole) <= _SHOWN_ARGUMENTS:
         return f"{tool} {whole}"
     shown = f"{whole[:_SHOWN_ARGUMENTS]}..." if paths is None else " ".join(paths)
-    return f"{tool} {shown} #{places.sha256(whole)[:32]}"
+    return f"{tool} {shown} #{locations.sha256(whole)[:32]}"
 
 
 def text(event: Event, touched: list[Access], workspace: str) -> str:
@@ -184,7 +184,7 @@ def _is_in_view(path: str, scope: Scope) -> bool:
     from corral.sandbox.mounts import SYSTEM
 
     folders = (*SYSTEM, "/tmp", scope.workspace, *scope.allowed, *scope.readable)
-    return any(places.inside(path, folder) for folder in folders)
+    return any(locations.inside(path, folder) for folder in folders)
 
 
 def _reaches(glob: str, hidden: str, *, names_only: bool) -> bool:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import pairwise
 
-from corral.scope import Scope
+from corral.model.scope import Scope
 
 # These run the project's code or read its executable configuration without naming a file.
 PROJECT_RUNNERS = frozenset(

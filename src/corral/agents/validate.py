@@ -5,8 +5,8 @@ import runpy
 import sys
 
 from corral.agents import functions
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
 
 
 def tool_problems(module: str, policy: Policy) -> list[str]:

@@ -3,12 +3,13 @@
 import os
 from contextlib import suppress
 
-from corral import places, runner
+from corral import runner
 from corral.agents.clients import CLIENTS, Client, Home
-from corral.policy.model import Policy
+from corral.base import locations
+from corral.model.policy import Policy
+from corral.model.scope import PathRule, Scope
 from corral.runner import Request
 from corral.sandbox import nesting
-from corral.scope import PathRule, Scope
 
 _SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "fish")
 _SHELL_OPTIONS_WITH_VALUE = ("-o", "+o", "-O", "+O", "--rcfile", "--init-file")
@@ -55,7 +56,7 @@ def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> i
 
     from corral.agents.homes import PrivateHome
 
-    home, homes = PrivateHome(name, client.home, policy.workspace), places.agent_homes_dir()
+    home, homes = PrivateHome(name, client.home, policy.workspace), locations.agent_homes_dir()
     home.fill()
     others = tuple(
         PathRule(f"{homes}/{other}", origin, base=f"{homes}/{other}") for other in CLIENTS if other != name
@@ -86,4 +87,4 @@ def _ensure(path: str) -> None:
     is_file = path.endswith(".json")
     os.makedirs(os.path.dirname(path) if is_file else path, exist_ok=True)
     if is_file and not os.path.exists(path):
-        places.write_whole(path, b"{}")
+        locations.write_whole(path, b"{}")

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import NamedTuple
 
-from corral import text
 from corral.approval import requests, signatures, terminal, wording
 from corral.approval.question import Answer, Channel, Question
 from corral.approval.terminal import NoAnswer, Patience
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base import text
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
 from corral.store import grants, halt, queue
 
 _POLL_SECONDS = 0.15

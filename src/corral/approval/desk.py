@@ -3,11 +3,11 @@
 import time
 from typing import Any, NamedTuple
 
-from corral import text
 from corral.approval import requests, signatures, wording
 from corral.approval.question import Answer, Question
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base import text
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
 from corral.store import queue
 from corral.store.audit.append import Log
 from corral.store.keys import PrivateKey, PublicKey

@@ -8,8 +8,8 @@ from corral.approval import requests, signatures
 from corral.approval.desk import Desk
 from corral.approval.question import Question
 from corral.approval.wording import clipped
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
 from corral.store import queue
 from corral.store.queue import Request
 

@@ -5,10 +5,10 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from corral import places
-from corral.effects import Finding, Loss, Needs
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.model.effects import Finding, Loss, Needs
+from corral.model.policy import Policy
 from corral.store.keys import PublicKey
 
 VERSION = 1
@@ -43,7 +43,7 @@ class Concern(NamedTuple):
             finding.targets[:_LISTED],
             finding.target_count,
             finding.losses[:_LISTED],
-            places.sha256(state),
+            locations.sha256(state),
         )
 
 
@@ -91,7 +91,7 @@ class Question(NamedTuple):
             [c.rule, c.command, c.targets, c.target_count, c.losses, c.fingerprint] for c in self.concerns
         ]
         bound = [VERSION, self.command, self.cwd, self.workspace, self.policy_sha256, self.needs, concerns]
-        return places.sha256(json.dumps(bound, separators=(",", ":")))
+        return locations.sha256(json.dumps(bound, separators=(",", ":")))
 
     @property
     def rules(self) -> list[str]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from corral.approval import wording
 from corral.approval.question import Answer, Question
 from corral.approval.wording import clipped
-from corral.effects import Finding, Tally
-from corral.errors import Refused
-from corral.text import quote, short_path
+from corral.base.errors import Refused
+from corral.base.text import quote, short_path
+from corral.model.effects import Finding, Tally
 
 _LISTED = 5
 _NO_DETOUR = (

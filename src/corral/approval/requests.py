@@ -4,7 +4,7 @@ import time
 
 from corral.approval import signatures
 from corral.approval.question import Answer, Question
-from corral.errors import CorralError
+from corral.base.errors import CorralError
 from corral.store import clock, db, grants, queue
 from corral.store.queue import Request
 

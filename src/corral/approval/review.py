@@ -4,15 +4,15 @@ import os
 import time
 from collections.abc import Callable
 
-from corral import places
 from corral.approval import desk, plans, requests, signatures, terminal, wording
 from corral.approval.desk import Desk
 from corral.approval.question import Question
 from corral.approval.terminal import NoAnswer
-from corral.errors import CorralError
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import count, printable, say
 from corral.store import keys, queue
 from corral.store.queue import Request
-from corral.text import count, printable, say
 
 _POLL_SECONDS = 0.25
 # A yes that is being typed for a question which has just gone must not land on the next.
@@ -87,7 +87,7 @@ def _check_key(approver: Desk, request: Request, question: Question) -> str | No
         return None
     if not question.needs.signatures:
         return None
-    ssh_key = f"{places.home()}/.ssh/id_ed25519"
+    ssh_key = f"{locations.home()}/.ssh/id_ed25519"
     for path, public in {**keys.own(), ssh_key: keys.public_half(ssh_key)}.items():
         if public and desk.could_sign(public, request, question):
             return path

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from corral.approval.question import Question, Signature
-from corral.errors import CorralError
+from corral.base.errors import CorralError
 from corral.store import clock
 from corral.store.keys import PrivateKey, PublicKey
 

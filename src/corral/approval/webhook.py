@@ -14,8 +14,8 @@ from urllib.parse import quote, urlsplit
 from corral.approval import requests
 from corral.approval.question import Answer, Signature, field
 from corral.approval.terminal import NoAnswer
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
 from corral.store import queue, runs
 
 try:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from corral.approval.question import Concern, Question
-from corral.effects import Loss, Needs
-from corral.text import count, printable, short_path
+from corral.base.text import count, printable, short_path
+from corral.model.effects import Loss, Needs
 
 HEADLINE = "corral: this command needs your approval"
 _FOLDER_COLUMN = 52

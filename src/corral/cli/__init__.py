@@ -5,8 +5,8 @@ import os
 import sys
 from typing import NoReturn
 
-from corral.errors import FAILED, CorralError
-from corral.text import say
+from corral.base.errors import FAILED, CorralError
+from corral.base.text import say
 
 BLOCKED = 2
 INTERRUPTED = 130

@@ -6,10 +6,10 @@ from importlib import import_module
 import click
 
 from corral import __version__
+from corral.base.errors import FAILED, UsageError
 from corral.cli import INTERRUPTED, SUBCOMMANDS
 from corral.cli.flags import RUN_FLAGS
 from corral.cli.options import with_flags
-from corral.errors import FAILED, UsageError
 
 _EXIT_CODES = """\b
 A run exits with the command's own code, or:

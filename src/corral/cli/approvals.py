@@ -11,14 +11,14 @@ from corral.approval import desk, plans, requests, review, terminal, wording
 from corral.approval.desk import Desk
 from corral.approval.question import user_name
 from corral.approval.terminal import NoAnswer
+from corral.base.errors import CorralError, UsageError
+from corral.base.text import count, printable, say, short_path
 from corral.cli.keys import open_key, passphrase_file_option
 from corral.cli.options import policy_options
-from corral.errors import CorralError, UsageError
-from corral.policy.model import Options
+from corral.model.policy import Options
 from corral.sandbox.nesting import confinement
 from corral.store import grants, keys
 from corral.store.audit.append import Log
-from corral.text import count, printable, say, short_path
 
 NOT_APPROVED = 1
 

@@ -6,12 +6,12 @@ from typing import BinaryIO
 import click
 
 from corral import judge, policy
+from corral.base.errors import CorralError, UsageError
+from corral.base.text import printable, say
 from corral.cli.options import policy_options
-from corral.effects import DECISIONS, Finding, Verdict
-from corral.errors import CorralError, UsageError
-from corral.policy.model import Options, Policy
+from corral.model.effects import DECISIONS, Finding, Verdict
+from corral.model.policy import Options, Policy
 from corral.policy.workspace import current_folder
-from corral.text import printable, say
 
 _HEADLINES = {
     "allow": "allow: this would run without a question",

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 import click
 
-from corral import guard, places, policy, sandbox
+from corral import guard, policy, sandbox
 from corral.agents import doctor as agents
+from corral.base import locations
+from corral.base.errors import FAILED, CorralError
+from corral.base.text import printable, short_path
 from corral.cli.options import policy_options
-from corral.errors import FAILED, CorralError
-from corral.policy.model import Options, Policy
+from corral.model.policy import Options, Policy
 from corral.sandbox import health, nesting, remedies
 from corral.sandbox.health import Report
-from corral.text import printable, short_path
 
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 _IF_MISSING = {
@@ -59,7 +60,7 @@ def _reports(options: Options) -> Iterator[Report]:
 
 
 def _state() -> Report:
-    folder = places.state_folder()
+    folder = locations.state_folder()
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:

@@ -3,10 +3,10 @@
 import os
 import pwd
 
-from corral import places
-from corral.errors import CorralError
-from corral.places import inside
-from corral.text import say
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.locations import inside
+from corral.base.text import say
 
 _HOME = "/home/corral"
 _FLEETING = ("overlay", "tmpfs", "ramfs", "fuse.fuse-overlayfs")
@@ -20,7 +20,7 @@ def become_owner(args: list[str]) -> None:
     try:
         account = _account(owner.st_uid, owner.st_gid)
         os.environ.update(account)
-        for folder in (account["HOME"], places.state_dir(), places.agent_homes_dir()):
+        for folder in (account["HOME"], locations.state_dir(), locations.agent_homes_dir()):
             _provide(folder, owner.st_uid, owner.st_gid)
         # A terminal that stayed root's could not be opened again by name.
         for fd in filter(os.isatty, (0, 1, 2)):
@@ -34,7 +34,7 @@ def become_owner(args: list[str]) -> None:
             f"Start the container with --user {owner.st_uid}:{owner.st_gid} and a writable XDG_STATE_HOME.",
         ) from None
     # A process that changed its user may not set up user namespaces until it has started afresh.
-    launcher = places.launcher()
+    launcher = locations.launcher()
     os.execv(launcher, [launcher, "--entrypoint", *args])
 
 
@@ -64,7 +64,7 @@ def _provide(folder: str, uid: int, gid: int) -> None:
 
 
 def warn_if_state_is_fleeting() -> None:
-    state = places.state_dir()
+    state = locations.state_dir()
     with open("/proc/self/mountinfo", errors="replace") as file:
         mounts = [(line.split()[4], line.partition(" - ")[2].split()[0]) for line in file]
     point, kind = max(reversed([m for m in mounts if inside(state, m[0])]), key=lambda mount: len(mount[0]))

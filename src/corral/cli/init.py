@@ -3,11 +3,11 @@
 import click
 
 from corral import policy
+from corral.base.errors import CorralError, UsageError
+from corral.base.text import printable, short_path
 from corral.cli.options import policy_options
-from corral.errors import CorralError, UsageError
+from corral.model.policy import FILE_NAME, Options
 from corral.policy import workspace
-from corral.policy.model import FILE_NAME, Options
-from corral.text import printable, short_path
 
 _STARTER = """\
 # corral's policy for this project. Every key is optional; `corral policy show` prints the result.

@@ -6,9 +6,9 @@ import os
 import click
 
 from corral.approval import terminal
-from corral.errors import CorralError
+from corral.base.errors import CorralError
+from corral.base.text import printable, say, short_path
 from corral.store import keys
-from corral.text import printable, say, short_path
 
 passphrase_file_option = click.option(
     "--passphrase-file", type=click.Path(), help="Read the key's passphrase from this file's first line."

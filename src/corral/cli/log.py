@@ -12,14 +12,14 @@ from typing import Any
 import click
 
 from corral.approval.wording import clipped
-from corral.errors import CorralError, UsageError
+from corral.base.errors import CorralError, UsageError
+from corral.base.text import count, printable, say, short_path
 from corral.sandbox.nesting import confinement
 from corral.store import keys
 from corral.store.audit import queries, reading
 from corral.store.audit.queries import Filter
 from corral.store.audit.reading import Record, Snapshot
 from corral.store.audit.verify import verify
-from corral.text import count, printable, say, short_path
 
 NOT_INTACT = 1
 _SHOWN = 50

@@ -2,9 +2,9 @@
 
 import click
 
+from corral.base.errors import CorralError
 from corral.cli.options import policy_options
-from corral.errors import CorralError
-from corral.policy.model import Options
+from corral.model.policy import Options
 
 
 @click.command("mcp")

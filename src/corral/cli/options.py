@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from corral.cli.flags import NETWORKS, POLICY_FLAGS, Flag
-from corral.policy.model import PROFILES, Options
+from corral.model.policy import PROFILES, Options
 
 _TYPES: dict[str, Any] = {
     "--profile": click.Choice(PROFILES),

@@ -7,12 +7,12 @@ import click
 import yaml
 
 from corral import policy
+from corral.base.errors import CorralError, PolicyError
+from corral.base.text import count, printable, say, short_path
 from corral.cli.options import policy_options
-from corral.errors import CorralError, PolicyError
+from corral.model.policy import FILE_NAME, Options
 from corral.policy import export, layer, lint, trust, workspace
-from corral.policy.model import FILE_NAME, Options
 from corral.policy.paths import OWN
-from corral.text import count, printable, say, short_path
 
 
 @click.group("policy")

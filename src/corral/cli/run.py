@@ -4,10 +4,10 @@ import os
 import sys
 from typing import NamedTuple
 
+from corral.base.errors import CorralError, UsageError
 from corral.cli import SUBCOMMANDS
 from corral.cli.flags import NETWORKS, RUN_FLAGS
-from corral.errors import CorralError, UsageError
-from corral.policy.model import Options
+from corral.model.policy import Options
 
 _USAGE = "Usage: corral [OPTIONS] [--] PROGRAM [ARG...], or corral [OPTIONS] -c SCRIPT. See corral --help."
 _FOR_CLICK = ("-h", "--help", "--version")
@@ -112,7 +112,8 @@ def main(invocation: Invocation) -> int:
             f"running a command needs Linux, and this is {sys.platform}",
             "Use corral in a Linux container or virtual machine. `corral check` works here.",
         )
-    from corral import diagnostics, policy, runner
+    from corral import policy, runner
+    from corral.base import diagnostics
     from corral.policy.workspace import current_folder
     from corral.sandbox import nesting
 

@@ -9,16 +9,17 @@ from typing import Any
 
 import click
 
-from corral import places, policy
+from corral import policy
 from corral.approval.desk import Desk
 from corral.approval.question import user_name
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import say
 from corral.cli.keys import open_key, passphrase_file_option
 from corral.cli.options import policy_options
-from corral.errors import CorralError
-from corral.policy.model import Options
+from corral.model.policy import Options
 from corral.store import queue
 from corral.store.audit.append import Log
-from corral.text import say
 
 DEFAULT_PORT = 8740
 
@@ -97,8 +98,8 @@ def _introduce(listener: socket.socket, names: tuple[str, ...], token: str, runn
     link = f"{base}/#{token}"
     # Sandboxed commands can read a file such as nohup.out.
     if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
-        path = f"{places.state_folder('serve')}/link"
-        places.write_whole(path, f"{link}\n".encode())
+        path = f"{locations.state_folder('serve')}/link"
+        locations.write_whole(path, f"{link}\n".encode())
         link = f"the link is in {path}"
     print(f"Approvals page: {link}")
     print(f"Webhook: {base}, with the token in {runner_token_source}", flush=True)

@@ -4,13 +4,13 @@ import click
 
 from corral import gate, policy
 from corral.approval.question import user_name
+from corral.base.errors import CorralError
+from corral.base.text import count, printable, say, short_path
 from corral.cli.options import policy_options
-from corral.errors import CorralError
+from corral.model.policy import Options
 from corral.policy import workspace
-from corral.policy.model import Options
 from corral.store import halt
 from corral.store.audit.append import Log
-from corral.text import count, printable, say, short_path
 
 
 @click.command("stop")

@@ -8,17 +8,18 @@ from collections import Counter
 
 import click
 
-from corral import policy, text
+from corral import policy
+from corral.base import text
+from corral.base.errors import CorralError, UsageError
+from corral.base.locations import inside, state_folder
+from corral.base.text import printable, short_path
 from corral.cli.options import policy_options
-from corral.errors import CorralError, UsageError
-from corral.places import inside, state_folder
-from corral.policy.model import Options, Policy
+from corral.model.policy import Options, Policy
 from corral.sandbox import nesting
 from corral.store.audit.append import Log
 from corral.store.audit.mask import mask
 from corral.store.trash import journal, shelf
 from corral.store.trash.shelf import Entry
-from corral.text import printable, short_path
 from corral.undo import history
 from corral.undo.history import Listed, Undo
 from corral.undo.restore import Step, Wish

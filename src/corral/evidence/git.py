@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from corral.evidence import gitrun
-from corral.evidence.gitrun import NoEvidence as NoEvidence
 from corral.evidence.world import World
+from corral.git import readonly
+from corral.git.readonly import NoEvidence as NoEvidence
 
 State = Literal["clean", "edited", "untracked", "ignored"]
 
@@ -68,7 +68,7 @@ class Repository:
         """The output of one that does, such as `status`. It sees no filters, and no ignore rules either."""
         config = dict(self.config())
         formats = config.get("extensions.objectformat"), config.get("extensions.refstorage")
-        env = gitrun.unconfigured(self.world.host(f"{self.common_dir}/objects"), *formats)
+        env = readonly.unconfigured(self.world.host(f"{self.common_dir}/objects"), *formats)
         return self._run(args, cwd, ok, [f"{key}={config[key]}" for key in _COMPARING if key in config], env)
 
     def _run(
@@ -86,7 +86,7 @@ class Repository:
             if self._stuck:
                 raise NoEvidence("took too long")
             try:
-                return gitrun.run(self.world.scope, words, settings=settings, ok=ok, env=env)
+                return readonly.run(self.world.scope, words, settings=settings, ok=ok, env=env)
             except NoEvidence as error:
                 self._stuck = "too long" in str(error)
                 raise

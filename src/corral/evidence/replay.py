@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from corral.effects import UNKNOWN, Effect, Target
 from corral.evidence.world import World
-from corral.scope import PathRule
+from corral.model.effects import UNKNOWN, Effect, Target
+from corral.model.scope import PathRule
 
 DELETING = ("delete", "unlink", "rmdir")
 

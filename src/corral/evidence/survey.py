@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from corral import places, text
-from corral.effects import Loss
+from corral.base import locations, text
 from corral.evidence import git, output
 from corral.evidence.world import World
+from corral.model.effects import Loss
 from corral.store import provenance
 
 Standing = Literal[
@@ -71,7 +71,7 @@ class Survey(NamedTuple):
             for file in self.files
             if file.standing not in ("scratch", "build output")
         )
-        return places.sha256("\0".join(lines))
+        return locations.sha256("\0".join(lines))
 
 
 class Entry(NamedTuple):
@@ -96,7 +96,7 @@ class Walk:
         self._moved_in = list(sheltered(path, self.world))
         while pending:
             entry = pending.pop()
-            if any(places.inside(entry.path, moved) for moved in self._moved_in):
+            if any(locations.inside(entry.path, moved) for moved in self._moved_in):
                 entry = entry._replace(standing="moved into build output")
             if entry.status.st_mode & 0o170000 != 0o040000:
                 yield entry
@@ -149,7 +149,7 @@ def sheltered(path: str, world: World) -> list[str]:
         return [now for now, before in provenance.moved_into(root).items() if place(before, world) is None]
 
     moved = world.once(("sheltered", root), look)
-    return [now for now in moved if places.inside(now, path) or places.inside(path, now)]
+    return [now for now in moved if locations.inside(now, path) or locations.inside(path, now)]
 
 
 def survey(paths: Iterable[str], world: World) -> Survey:
@@ -182,9 +182,9 @@ def _standings(files: list[str], roots: tuple[str, ...], world: World) -> dict[s
 
 
 def _covering(roots: tuple[str, ...], repository: str) -> list[str]:
-    if any(places.inside(repository, root) for root in roots):
+    if any(locations.inside(repository, root) for root in roots):
         return [repository]
-    return [root for root in roots if places.inside(root, repository)]
+    return [root for root in roots if locations.inside(root, repository)]
 
 
 def _by_history(

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
-from corral.effects import UNKNOWN, Target, known, shown
-from corral.places import inside
-from corral.scope import PathRule, Scope
+from corral.base.locations import inside
+from corral.model.effects import UNKNOWN, Target, known, shown
+from corral.model.scope import PathRule, Scope
 
 T = TypeVar("T")
 

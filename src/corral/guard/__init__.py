@@ -12,11 +12,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
-from corral.effects import Verdict
-from corral.errors import CorralError
+from corral.base.errors import CorralError
+from corral.base.text import say
 from corral.gate import Act, Admission
+from corral.model.effects import Verdict
 from corral.sandbox import Job, Watcher
-from corral.text import say
 
 if TYPE_CHECKING:
     from corral.approval import Channel

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from corral.guard import kernel
 from corral.guard.paths import CWD, Found, Resolver
 from corral.guard.syscalls import PathArgument, Syscall
-from corral.scope import Scope
+from corral.model.scope import Scope
 
 Arguments = tuple[int, ...]
 _LONGEST_ADDRESS = 110

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from typing import NoReturn
 
+from corral.base.locations import inside
+from corral.base.text import short_path
 from corral.guard import gitline
 from corral.guard.command import Command
 from corral.guard.paths import DELETED, Found, open_exactly, tree
@@ -12,9 +14,7 @@ from corral.guard.permits import DELETING
 from corral.guard.processes import Caller
 from corral.guard.referee import Referee
 from corral.guard.zones import Change, Zone, Zones
-from corral.places import inside
 from corral.sandbox import Box, Job
-from corral.text import short_path
 
 _PSEUDO_FILES = ("/dev/", "/proc/", "/sys/")
 

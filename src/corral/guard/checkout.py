@@ -6,10 +6,10 @@ So before it starts, this works out whether it would have to change a denied pat
 import os
 from collections.abc import Iterator
 
+from corral.base.text import short_path
 from corral.evidence import World, git
 from corral.guard.gitline import GitLine
-from corral.scope import Scope
-from corral.text import short_path
+from corral.model.scope import Scope
 
 _CARRIES_ON = {"--continue", "--abort", "--skip", "--quit", "--edit-todo", "--help", "-h"}
 _NEW_BRANCH = ("-b", "-B", "-c", "-C", "--create", "--force-create", "--orphan")

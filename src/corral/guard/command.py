@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from corral.guard.ledger import Ledger
-from corral.policy.model import Policy
+from corral.model.policy import Policy
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence

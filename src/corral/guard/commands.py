@@ -7,7 +7,7 @@ from corral.guard.command import Command
 from corral.guard.identity import SHELLS, as_shown, shell_script
 from corral.guard.processes import Process, Starts
 from corral.guard.writers import Writers
-from corral.policy.model import Policy
+from corral.model.policy import Policy
 
 # Whatever these start is part of their one job.
 _TASK_RUNNERS = SHELLS | frozenset(

@@ -3,7 +3,8 @@
 import errno
 import os
 
-from corral import rules, text
+from corral import rules
+from corral.base import text
 from corral.evidence import World
 from corral.guard import bpf, kernel, syscalls
 from corral.guard.arguments import Arguments, Reader

@@ -2,9 +2,10 @@
 
 import os
 
-from corral import places
-from corral.evidence import World, git, gitrun
-from corral.scope import PathRule, Scope
+from corral.base import locations
+from corral.evidence import World, git
+from corral.git import readonly
+from corral.model.scope import PathRule, Scope
 
 _LARGEST = 1_000_000
 
@@ -20,7 +21,7 @@ def unsafe_change(scope: Scope, old: str, new: str) -> str | None:
             if not (is_safe(*entry) or _is_own_checkout(scope, old, *entry))
         ]
         had = _entries(scope, old) if added and os.path.exists(old) else []
-    except gitrun.NoEvidence:
+    except readonly.NoEvidence:
         return "corral cannot read the new configuration"
     for key, value in added:
         # The last value wins, so to repeat an old one is to set it.
@@ -40,7 +41,7 @@ def _is_own_checkout(scope: Scope, config: str, key: str, value: str) -> bool:
 
 def _entries(scope: Scope, path: str) -> list[tuple[str, str]]:
     return git.parse_config(
-        gitrun.run(scope, ["-C", "/", "config", "-z", "--list", "--no-includes", "-f", path])
+        readonly.run(scope, ["-C", "/", "config", "-z", "--list", "--no-includes", "-f", path])
     )
 
 
@@ -52,7 +53,7 @@ def trusted_paths(scope: Scope) -> tuple[PathRule, ...]:
         return ()
     try:
         words = repository.ask("config", "-z", "--list", "--show-origin").split("\0")
-    except gitrun.NoEvidence:
+    except readonly.NoEvidence:
         return ()
     rules = []
     for origin, entry in zip(words[::2], words[1::2], strict=False):
@@ -74,8 +75,8 @@ def _may_name_paths(repository: git.Repository, world: World) -> bool:
     files = (
         f"{repository.common_dir}/config",
         f"{repository.git_dir}/config.worktree",
-        f"{places.home()}/.gitconfig",
-        f"{os.path.dirname(places.config_dir())}/git/config",
+        f"{locations.home()}/.gitconfig",
+        f"{os.path.dirname(locations.config_dir())}/git/config",
     )
     text = b"".join(world.read(os.path.realpath(path), _LARGEST) or b"" for path in files).lower()
     return b"hookspath" in text or b"[include" in text

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from corral.scope import Scope
+from corral.model.scope import Scope
 
 CHECKING_OUT = ("switch", "checkout", "reset", "merge", "rebase", "cherry-pick", "revert", "stash")
 _WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--super-prefix")

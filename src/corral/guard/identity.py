@@ -3,10 +3,10 @@
 import os
 from functools import cached_property
 
+from corral.base.text import command_line
 from corral.guard.paths import Found
+from corral.model.scope import Scope
 from corral.rules import registry
-from corral.scope import Scope
-from corral.text import command_line
 
 SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"})
 # These do whatever their argv[0] says.

@@ -2,7 +2,7 @@
 
 import time
 
-from corral.places import inside
+from corral.base.locations import inside
 
 # A file that is forgotten is judged like one that an earlier command made.
 _REMEMBERED = 50_000

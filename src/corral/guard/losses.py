@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Literal
 
-from corral import judge, text
-from corral.effects import Effect, Finding, Target, Verdict
+from corral import judge
+from corral.base import text
 from corral.guard import permits
 from corral.guard.command import Command
 from corral.guard.listener import Listener
 from corral.guard.paths import Found, tree
 from corral.guard.processes import Caller
 from corral.guard.referee import DELETIONS, Case, Referee, with_finding
-from corral.policy.model import Rule
+from corral.model.effects import Effect, Finding, Target, Verdict
+from corral.model.policy import Rule
 from corral.rules import files
 from corral.store import provenance
 from corral.store.trash import CannotKeep, How

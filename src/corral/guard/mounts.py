@@ -4,7 +4,7 @@ import errno
 import os
 from typing import NamedTuple
 
-from corral.places import inside
+from corral.base.locations import inside
 
 
 class Mount(NamedTuple):

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from corral.places import inside
-from corral.scope import Scope
+from corral.base.locations import inside
+from corral.model.scope import Scope
 
 CWD = -100  # AT_FDCWD
 DELETED = " (deleted)"

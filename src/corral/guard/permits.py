@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from corral.effects import UNKNOWN, Effect, Finding, Target, known
-from corral.places import inside
-from corral.scope import PathRule
+from corral.base.locations import inside
+from corral.model.effects import UNKNOWN, Effect, Finding, Target, known
+from corral.model.scope import PathRule
 
 DELETING = frozenset({"delete", "unlink", "rmdir"})
 

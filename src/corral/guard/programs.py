@@ -5,8 +5,8 @@ import os
 import stat
 from collections.abc import Mapping
 
-from corral import judge, rules, text
-from corral.effects import Effect, Finding, Target, Verdict, known
+from corral import judge, rules
+from corral.base import text
 from corral.evidence import World
 from corral.guard import gitline, permits
 from corral.guard.arguments import Start
@@ -18,6 +18,7 @@ from corral.guard.paths import DELETED
 from corral.guard.permits import DELETING, Permit
 from corral.guard.processes import Caller, Process
 from corral.guard.referee import Case, Referee
+from corral.model.effects import Effect, Finding, Target, Verdict, known
 
 _REFUSED, _GIT_FAILED = 126, 1
 # These run other git commands as steps of their own work, which was judged as a whole.

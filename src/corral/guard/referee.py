@@ -5,16 +5,17 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from corral import gate, judge, places, text
-from corral.effects import Effect, Finding, Tally, Target, Verdict, strictest
-from corral.errors import CorralError, Refused
+from corral import gate, judge
+from corral.base import locations, text
+from corral.base.errors import CorralError, Refused
 from corral.guard import kernel, processes
 from corral.guard.command import Command
 from corral.guard.listener import Listener
 from corral.guard.permits import DELETING
 from corral.guard.processes import Caller, Starts
 from corral.guard.watcher import Means
-from corral.policy.model import Policy
+from corral.model.effects import Effect, Finding, Tally, Target, Verdict, strictest
+from corral.model.policy import Policy
 from corral.sandbox import Box
 
 # In `Command.granted`: the default table's question about deleting a person's files.
@@ -221,7 +222,7 @@ def with_finding(verdict: Verdict, effect: Effect, shown: str, policy: Policy) -
     added = judge.effects([effect], shown, policy._replace(rules=()), live=True).findings
     decision = strictest(verdict.decision, *(finding.decision for finding in added))
     return verdict._replace(
-        decision=decision, findings=(*verdict.findings, *added), sha256=places.sha256(shown)
+        decision=decision, findings=(*verdict.findings, *added), sha256=locations.sha256(shown)
     )
 
 

@@ -9,12 +9,12 @@ import stat
 import time
 from typing import NamedTuple
 
+from corral.base.locations import inside
 from corral.guard.command import Command
 from corral.guard.losses import Losses
 from corral.guard.paths import Found, beside, open_exactly
 from corral.guard.processes import Caller, Process
 from corral.guard.referee import DELETIONS
-from corral.places import inside
 from corral.store import provenance
 
 PATIENCE_SECONDS = 5

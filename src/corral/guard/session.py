@@ -4,9 +4,9 @@ import _thread
 import errno
 import time
 
-from corral import diagnostics
-from corral.effects import Verdict
-from corral.errors import CorralError
+from corral.base import diagnostics
+from corral.base.errors import CorralError
+from corral.base.text import say, short_path
 from corral.gate import Admission
 from corral.guard import kernel, permits, processes, syscalls
 from corral.guard.arguments import Arguments
@@ -18,8 +18,8 @@ from corral.guard.programs import Programs
 from corral.guard.referee import Referee
 from corral.guard.watcher import Means
 from corral.guard.writers import Writers
+from corral.model.effects import Verdict
 from corral.sandbox import Box, Job
-from corral.text import say, short_path
 
 _TICK_SECONDS = 0.25
 # These change no file, so they do not keep a long-lived program's own command going.

@@ -4,10 +4,10 @@ import errno
 import os
 import stat
 
+from corral.base.locations import inside
 from corral.guard.command import Recent
 from corral.guard.paths import Found
 from corral.guard.zones import Zones
-from corral.places import inside
 from corral.sandbox import Box
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from corral.effects import Verdict
 from corral.gate import Act, Admission
 from corral.guard import bpf, kernel
 from corral.guard.handover import Handover
+from corral.model.effects import Verdict
 from corral.sandbox import Box, Job
 
 if TYPE_CHECKING:

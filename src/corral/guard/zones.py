@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Literal
 
 from corral import evidence
+from corral.base.locations import inside
 from corral.evidence.output import may_be_disposable
-from corral.places import inside
+from corral.model.scope import PathRule, Scope
 from corral.sandbox import Box
-from corral.scope import PathRule, Scope
 
 # "own" is the sandbox's scratch, and "work" what a person allowed the command to change.
 Zone = Literal["own", "outside", "denied", "hidden", "git", "work"]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from corral import places, text
+from corral.base import locations, text
 from corral.evidence import World, devices
 
 
@@ -15,8 +15,8 @@ class Trespass(NamedTuple):
 def trespass(verb: str, path: str, world: World, *, removes: bool) -> Trespass | None:
     """Why `path` is out of bounds for a verb, if it is. `removes`: the path, and all under it, goes away."""
     scope = world.scope
-    own = world.once("corral's folders", lambda: (places.state_dir(), places.config_dir()))
-    if verb != "read" and any(places.inside(path, folder) for folder in own):
+    own = world.once("corral's folders", lambda: (locations.state_dir(), locations.config_dir()))
+    if verb != "read" and any(locations.inside(path, folder) for folder in own):
         return Trespass("corral.files", "is corral's own")
     if rule := scope.hiding(path):
         return Trespass("path.hidden", f"is hidden ({rule.origin})")

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from corral import evidence, places
-from corral.effects import Decision, Effect, Finding, Tally, Target, Verdict, shown, strictest
+from corral import evidence
+from corral.base import locations
+from corral.base.text import count, short_path
+from corral.model.effects import Decision, Effect, Finding, Tally, Target, Verdict, shown, strictest
+from corral.model.policy import Policy, Rule
 from corral.policy import defaults, matching
-from corral.policy.model import Policy, Rule
-from corral.text import count, short_path
 
 HOUR = 3600
 _ON_PATHS = ("read", "write", "overwrite", "delete", "unlink", "rmdir", "move")
@@ -39,7 +40,7 @@ def verdict(effects: list[Effect], text: str, policy: Policy, world: evidence.Wo
     findings = _joined(findings, added)
     decision = strictest(*(finding.decision for finding in findings))
     spent = tuple(tally for tally in tallies.values() if tally.amount)
-    return Verdict(decision, places.sha256(text), tuple(findings), tuple(effects), spent)
+    return Verdict(decision, locations.sha256(text), tuple(findings), tuple(effects), spent)
 
 
 def _hits(rule: Rule, effects: list[Effect], world: evidence.World) -> list[Effect]:
@@ -84,7 +85,7 @@ def _counter(kind: str, rule: Rule, policy: Policy) -> str:
     # By id, so that editing the policy does not reset a counter. A rate holds across workspaces,
     # unless the rule is the workspace's own.
     shared = kind == "rate" and not rule.origin.rpartition(":")[0].endswith("/corral.yaml")
-    return f"{kind}:{'' if shared else places.workspace_key(policy.workspace)}:{rule.id}"
+    return f"{kind}:{'' if shared else locations.workspace_key(policy.workspace)}:{rule.id}"
 
 
 def _count(rule: Rule, hits: list[Effect], policy: Policy, world: evidence.World) -> Tally:

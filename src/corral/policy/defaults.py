@@ -7,14 +7,14 @@ and the rest `_passes`.
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from corral import places, text
-from corral.effects import UNKNOWN, Decision, Effect, Finding, Loss, Target
+from corral.base import locations, text
 from corral.evidence import World, devices
 from corral.evidence.replay import DELETING, Replay, glob_rule, is_glob
+from corral.model.effects import UNKNOWN, Decision, Effect, Finding, Loss, Target
+from corral.model.scope import PathRule
 from corral.policy import wording
 from corral.policy.bounds import trespass
 from corral.rules import registry
-from corral.scope import PathRule
 
 if TYPE_CHECKING:
     from corral.evidence.survey import Survey
@@ -103,7 +103,7 @@ def _finding(effect: Effect, world: World, decision: Decision, reason: str) -> F
         names,
         effect.losses[:_MAX_LISTED],
         max(len(names), len(effect.losses)),
-        places.sha256(repr(effect.losses)) if effect.losses else "",
+        locations.sha256(repr(effect.losses)) if effect.losses else "",
     )
 
 
@@ -122,7 +122,7 @@ def _present(target: Target, world: World) -> list[str]:
         paths += world.matching(glob_rule(target.pattern))
     elif target.path and not target.made and not devices.is_sink(target.path):
         paths.append(target.path)
-    if (place := _place(target)) and places.inside(place, "/tmp"):
+    if (place := _place(target)) and locations.inside(place, "/tmp"):
         # A workspace under /tmp goes with the folder around it.
         around = glob_rule(place) if is_glob(place) else PathRule(place, "")
         paths += [root for root in world.scope.allowed if root != place and around.covers(root)]
@@ -253,4 +253,4 @@ def _asking(effect: Effect, world: World, hit: "Survey", unseen: list[Loss]) -> 
 
 
 def _fingerprint(effect: Effect, hit: "Survey") -> str:
-    return places.sha256(f"{hit.fingerprint()} {[target.path for target in effect.targets]}")
+    return locations.sha256(f"{hit.fingerprint()} {[target.path for target in effect.targets]}")

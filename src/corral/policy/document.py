@@ -10,7 +10,7 @@ from typing import NoReturn, TypeVar
 
 import yaml
 
-from corral.errors import PolicyError
+from corral.base.errors import PolicyError
 
 T = TypeVar("T")
 

@@ -4,25 +4,15 @@ import os
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from corral import places
-from corral.effects import Needs
-from corral.places import inside
+from corral.base import locations
+from corral.base.locations import inside
+from corral.base.text import short_path
+from corral.model.effects import Needs
+from corral.model.policy import Approval, Audit, Credential, Limits, Match, Network, Policy, Rule, Trash
+from corral.model.scope import PathRule, Scope
 from corral.policy import paths
 from corral.policy.layer import Layer
-from corral.policy.model import (
-    Approval,
-    Audit,
-    Credential,
-    Limits,
-    Match,
-    Network,
-    Policy,
-    Rule,
-    Trash,
-)
 from corral.policy.strictness import is_tighter
-from corral.scope import PathRule, Scope
-from corral.text import short_path
 
 T = TypeVar("T")
 Entries = Iterable[tuple[str, int]]
@@ -47,7 +37,7 @@ class Draft:
         self.settings: dict[str, Any] = {}
         self.warnings: list[str] = []
         self._usable = usable
-        self._home = places.home()
+        self._home = locations.home()
         self._offline = False
 
     def apply(self, layer: Layer) -> None:
@@ -60,7 +50,7 @@ class Draft:
         self.rules += self._rules(layer)
         self._protect(layer, self.workspace)
         if self._offline and settings.pop("network", ("none",))[0] != "none":
-            self.warnings.append(f"the network stays off: {places.SYSTEM_POLICY} says so")
+            self.warnings.append(f"the network stays off: {locations.SYSTEM_POLICY} says so")
         self._offline |= layer.kind == "system" and settings.get("network", ("",))[0] == "none"
         for key, value in settings.items():
             self._set(key, value)

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from corral.policy.model import Credential, Policy, Rule
+from corral.base.text import command_line, short_path
+from corral.model.policy import Credential, Policy, Rule
+from corral.model.scope import PathRule
 from corral.policy.paths import OWN
-from corral.scope import PathRule
-from corral.text import command_line, short_path
 
 
 def as_document(policy: Policy) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from corral.scope import GitMode
+from corral.model.scope import GitMode
 
 _CANNOT_WRITE = frozenset(
     ": [ cat cd date echo exit false grep head ls printf pwd set tail test true wc".split()

@@ -5,13 +5,15 @@ import stat
 from binascii import crc32
 from typing import Any, NamedTuple
 
-from corral import cache, places
-from corral.errors import PolicyError
-from corral.policy.model import PROFILES
-from corral.text import short_path
+from corral.base import cache, locations
+from corral.base.errors import PolicyError
+from corral.base.text import short_path
+from corral.model.policy import PROFILES
 
 MAX_BYTES = 256_000
-_READER_SOURCES = [f"{places.PACKAGE}/{name}.py" for name in ("policy/schema", "policy/document", "effects")]
+_READER_SOURCES = [
+    f"{locations.PACKAGE}/{name}.py" for name in ("policy/schema", "policy/document", "model/effects")
+]
 
 
 class Layer(NamedTuple):
@@ -66,9 +68,9 @@ def _content(path: str) -> bytes | None:
 
 
 def profiles_folder() -> str:
-    shipped = f"{places.PACKAGE}/profiles"
+    shipped = f"{locations.PACKAGE}/profiles"
     # In a checkout they stand beside src/.
-    return shipped if os.path.isdir(shipped) else os.path.normpath(f"{places.PACKAGE}/../../profiles")
+    return shipped if os.path.isdir(shipped) else os.path.normpath(f"{locations.PACKAGE}/../../profiles")
 
 
 def profile(name: str) -> list[Layer]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from corral.policy.model import Policy, Rule
+from corral.model.policy import Policy, Rule
 
 
 def doubts(policy: Policy) -> list[str]:

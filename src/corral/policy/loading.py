@@ -2,16 +2,16 @@
 
 import os
 
-from corral import places
-from corral.errors import PolicyError
-from corral.places import inside
+from corral.base import locations
+from corral.base.errors import PolicyError
+from corral.base.locations import inside
+from corral.base.text import short_path
+from corral.model.policy import FILE_NAME, Options, Policy
+from corral.model.scope import PathRule
 from corral.policy import layer as layers
 from corral.policy import paths, trust, workspace
 from corral.policy.draft import Draft, restricting
 from corral.policy.layer import Layer
-from corral.policy.model import FILE_NAME, Options, Policy
-from corral.scope import PathRule
-from corral.text import short_path
 
 _NO_OPTIONS = Options()
 
@@ -21,7 +21,10 @@ def load(options: Options = _NO_OPTIONS, cwd: str | None = None) -> Policy:
     place = workspace.find(options.workspace, cwd)
     machine = [
         layer
-        for kind, path in (("system", places.SYSTEM_POLICY), ("user", f"{places.config_dir()}/policy.yaml"))
+        for kind, path in (
+            ("system", locations.SYSTEM_POLICY),
+            ("user", f"{locations.config_dir()}/policy.yaml"),
+        )
         if (layer := layers.read(kind, path))
     ]
     project = layers.read("workspace", f"{place.path}/{FILE_NAME}") if place.usable else None
@@ -121,8 +124,10 @@ def _from_here(text: str, cwd: str, root: str) -> str:
 
 def _sealed(policy: Policy, sources: list[str], warnings: list[str]) -> Policy:
     """Hash what was configured, then add what no layer can lift."""
-    digest = places.sha256(repr(policy))
-    state = [PathRule(path, paths.OWN, True, path) for path in (places.state_dir(), places.agent_homes_dir())]
+    digest = locations.sha256(repr(policy))
+    state = [
+        PathRule(path, paths.OWN, True, path) for path in (locations.state_dir(), locations.agent_homes_dir())
+    ]
     scope = policy.scope._replace(
         denied=(*paths.own(policy.scope.allowed), *policy.scope.denied),
         hidden=(*state, *policy.scope.hidden),

@@ -4,10 +4,10 @@ import os
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
-from corral.effects import UNKNOWN, Effect, Target
-from corral.places import inside
-from corral.policy.model import Match
-from corral.scope import PathRule
+from corral.base.locations import inside
+from corral.model.effects import UNKNOWN, Effect, Target
+from corral.model.policy import Match
+from corral.model.scope import PathRule
 
 # A rule's verb also covers the other ways of doing the same thing.
 _COVERS = {"delete": ("delete", "unlink", "rmdir"), "unlink": ("unlink", "delete")}

@@ -3,10 +3,10 @@
 import os
 import sys
 
-from corral import places
-from corral.places import inside
+from corral.base import locations
+from corral.base.locations import inside
+from corral.model.scope import PathRule
 from corral.policy.layer import profiles_folder
-from corral.scope import PathRule
 
 OWN = "corral's own files"
 
@@ -56,7 +56,7 @@ def rules(text: str, origin: str, workspace: str, home: str, *, fixed: bool = Fa
 def own(allowed: tuple[str, ...]) -> list[PathRule]:
     """What corral runs or reads at its next start, as far as a command could otherwise write it."""
     code = [
-        os.path.dirname(places.PACKAGE),
+        os.path.dirname(locations.PACKAGE),
         os.path.dirname(os.__file__),
         os.path.dirname(sys.executable),
         sys.executable,
@@ -65,7 +65,7 @@ def own(allowed: tuple[str, ...]) -> list[PathRule]:
     ]
     if sys.argv and sys.argv[0].endswith("/corral-main"):
         code.append(os.path.dirname(sys.argv[0]))
-    found = [places.config_dir(), os.path.dirname(places.SYSTEM_POLICY)]
+    found = [locations.config_dir(), os.path.dirname(locations.SYSTEM_POLICY)]
     for path in map(os.path.realpath, code):
         if any(inside(path, root) or inside(root, path) for root in allowed):
             found.append(path)

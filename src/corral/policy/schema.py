@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from corral.effects import DECISIONS, RISKS, VERBS
-from corral.errors import PolicyError
+from corral.base.errors import PolicyError
+from corral.model.effects import DECISIONS, RISKS, VERBS
+from corral.model.policy import PROFILES
 from corral.policy import document
 from corral.policy.document import Value
-from corral.policy.model import PROFILES
 
 Reader = Callable[[Value], Any]
 

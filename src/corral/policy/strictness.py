@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from corral.policy.model import Approval, Audit, Trash
+from corral.model.policy import Approval, Audit, Trash
 
 # From loose to strict.
 _SCALES: dict[str, tuple[object, ...]] = {

@@ -1,22 +1,22 @@
 """A workspace's policy came with the repository, so it loosens nothing until a person trusts it."""
 
-from corral import places
-from corral.errors import CorralError
+from corral.base import locations
+from corral.base.errors import CorralError
 from corral.policy.layer import Layer
 
 
 def is_trusted(layer: Layer) -> bool:
     try:
-        with open(f"{places.state_dir()}/trust/{places.workspace_key(layer.path)}", "rb") as file:
+        with open(f"{locations.state_dir()}/trust/{locations.workspace_key(layer.path)}", "rb") as file:
             return file.read() == _record(layer)
     except OSError:
         return False
 
 
 def trust(layer: Layer) -> None:
-    path = f"{places.state_folder('trust')}/{places.workspace_key(layer.path)}"
+    path = f"{locations.state_folder('trust')}/{locations.workspace_key(layer.path)}"
     try:
-        places.write_whole(path, _record(layer))
+        locations.write_whole(path, _record(layer))
     except OSError as error:
         raise CorralError(
             f"cannot write {path}: {error.strerror}", "Run this outside the sandbox, as the folder's owner."
@@ -24,4 +24,4 @@ def trust(layer: Layer) -> None:
 
 
 def _record(layer: Layer) -> bytes:
-    return f"{places.sha256(layer.data)}  {layer.path}\n".encode(errors="surrogateescape")
+    return f"{locations.sha256(layer.data)}  {layer.path}\n".encode(errors="surrogateescape")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from corral import text
-from corral.effects import UNKNOWN, Effect, Loss
+from corral.base import text
+from corral.model.effects import UNKNOWN, Effect, Loss
 
 if TYPE_CHECKING:
     from corral.evidence.survey import Survey

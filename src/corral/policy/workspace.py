@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from corral import places
-from corral.errors import CorralError
-from corral.policy.model import FILE_NAME
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.model.policy import FILE_NAME
 
 
 class Workspace(NamedTuple):
@@ -24,7 +24,7 @@ def current_folder() -> str:
 
 
 def find(named: str | None, cwd: str) -> Workspace:
-    too_wide = ("/", places.home())
+    too_wide = ("/", locations.home())
     source = "--workspace" if named else "CORRAL_WORKSPACE"
     named = named or os.environ.get("CORRAL_WORKSPACE")
     if named:
@@ -54,4 +54,4 @@ def _is_marked(folder: str) -> bool:
 
 def _was_used(folder: str) -> bool:
     """A project without git has no marker, yet `cd infra` must not shed its restrictions."""
-    return os.path.isdir(places.workspace_state(folder))
+    return os.path.isdir(locations.workspace_state(folder))

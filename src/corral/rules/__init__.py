@@ -7,7 +7,7 @@ another (`sudo`, `xargs`, `sh -c`) comes back here through `of_call` or `of_text
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from corral.effects import UNKNOWN, Effect, known
+from corral.model.effects import UNKNOWN, Effect, known
 from corral.rules import script
 from corral.rules.call import Call
 from corral.shell.limits import LimitError, deeper

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from corral.effects import Effect, Target, shown
+from corral.model.effects import Effect, Target, shown
 from corral.rules import registry
 
 if TYPE_CHECKING:

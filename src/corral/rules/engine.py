@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from corral.effects import Effect, Target, shown
+from corral.model.effects import Effect, Target, shown
 from corral.rules import options, patterns, registry
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec

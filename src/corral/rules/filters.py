@@ -3,7 +3,7 @@
 import binascii
 import re
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.rules import options
 from corral.rules.call import Call
 from corral.shell import escapes

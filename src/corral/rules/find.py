@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from corral import rules
-from corral.effects import Effect, known, placeholder
+from corral.model.effects import Effect, known, placeholder
 from corral.rules import find_expression as expressions
 from corral.rules.call import Call, Input
 from corral.rules.files import acting, arguments

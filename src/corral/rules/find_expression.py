@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from corral.effects import known
+from corral.model.effects import known
 
 RUNNING = ("-exec", "-execdir", "-ok", "-okdir")
 WRITING = ("-fprint", "-fprint0", "-fprintf", "-fls")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from corral.effects import Effect
+from corral.model.effects import Effect
 from corral.shell.limits import MAX_BYTES, Budget
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from corral.effects import UNKNOWN, known
+from corral.model.effects import UNKNOWN, known
 
 
 class Spec(NamedTuple):

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 
-from corral.effects import Effect, known
+from corral.model.effects import Effect, known
 from corral.rules import engine, options, script
 from corral.rules.call import Call
 from corral.shell.limits import MAX_WORDS

@@ -18,7 +18,7 @@ Operands after the last word are ignored, and become the effect's targets.
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from corral.effects import UNKNOWN, known
+from corral.model.effects import UNKNOWN, known
 from corral.rules.options import Parsed
 
 # How Go's and Node's option parsers switch a flag off: `--dry-run=false`, `--dry-run=none`.

@@ -6,12 +6,12 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from corral import cache as disk
-from corral import places
-from corral.effects import Decision, Risk
-from corral.errors import CorralError
+from corral.base import cache as disk
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.model.effects import Decision, Risk
 
-FOLDER = f"{places.PACKAGE}/rules/catalogue"
+FOLDER = f"{locations.PACKAGE}/rules/catalogue"
 
 
 class Rule(NamedTuple):
@@ -57,7 +57,7 @@ def _packed() -> Packed:
 
         return schema.pack(schema.read(paths))
 
-    formats = [__file__, f"{places.PACKAGE}/rules/schema.py"]
+    formats = [__file__, f"{locations.PACKAGE}/rules/schema.py"]
     return disk.cached("catalogue", disk.stamp(paths + formats), build)
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from corral.effects import DECISIONS, RISKS, VERBS
-from corral.errors import CorralError
+from corral.base.errors import CorralError
+from corral.model.effects import DECISIONS, RISKS, VERBS
 from corral.rules.registry import Entry, Packed, Rule
 
 STYLES = ("abbreviated", "single-dash", "ordered")

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from corral.effects import Effect, known, placeholder
+from corral.model.effects import Effect, known, placeholder
 from corral.rules import engine, registry
 from corral.rules.call import Call, Input
 from corral.rules.memory import Memory

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from corral.effects import Effect
-from corral.errors import CorralError
+from corral.base.errors import CorralError
+from corral.model.effects import Effect
 from corral.sandbox.job import AskHost, Box, Job, Outcome, Watcher
 
 if TYPE_CHECKING:

@@ -9,8 +9,9 @@ import errno
 import os
 from collections.abc import Generator
 
-from corral.errors import CorralError
-from corral.sandbox import bwrap, caches, commons, environment, linux, mounts, ruleset, sockets
+from corral.base.errors import CorralError
+from corral.linux import libc, rulesets
+from corral.sandbox import bwrap, caches, commons, environment, mounts, sockets
 from corral.sandbox.channel import Unavailable
 from corral.sandbox.descriptors import Descriptors
 from corral.sandbox.enclosure import Enclosure
@@ -34,7 +35,7 @@ class Bubblewrap(Enclosure):
         shown = (*opening.mounts, *zip(services, services, strict=True))
         self.revealed = tuple(place for _, place in opening.mounts)
         self.sockets = tuple(place for source, place in shown if sockets.exists(source))
-        self._refuses_sockets = ruleset.version() >= ruleset.HAS_CONNECT
+        self._refuses_sockets = rulesets.version() >= rulesets.HAS_CONNECT
         self._view = mounts.plan(job, shown, guarded=guarded, mask_sockets=not self._refuses_sockets)
         self.private, self.git_folders = self._view.private, self._view.git_folders
         self.env = environment.of(job, opening, self._private_variables())
@@ -114,7 +115,7 @@ class Bubblewrap(Enclosure):
             os.close(reader)
             os.close(writer)
         # The descriptors keep its mounts. The command should not find it among its processes.
-        linux.wait_for([gone], timeout=1)
+        libc.wait_for([gone], timeout=1)
 
     def _start(self, flags: list[str], stdin: int, *passed: int) -> Generator[None, None, int]:
         arguments = [
@@ -143,13 +144,13 @@ class Bubblewrap(Enclosure):
 
     def enter(self, descriptors: Descriptors) -> None:
         identity = Identity(self._bwrap, self._bash)
-        linux.enter_namespace(self._shared["user"])
+        libc.enter_namespace(self._shared["user"])
         identity.prepare()
         for name in self._shared.keys() - {"user"}:
-            linux.enter_namespace(self._shared[name])
+            libc.enter_namespace(self._shared[name])
         descriptors.protect_input()
         for fd in self._own:
-            linux.enter_namespace(fd)
+            libc.enter_namespace(fd)
         for seal in self._view.seals:
             _apply(seal)
         user_namespace = identity.assume()
@@ -167,10 +168,10 @@ class Bubblewrap(Enclosure):
         )
         # A ruleset on files also forbids mounts, even in a namespace that the command makes. Those
         # could give a path a second name that the guard does not know.
-        rules = [("/", ruleset.REFER), *((path, ruleset.CONNECT) for path in reachable)]
-        scopes = 0 if self._own_network else ruleset.ABSTRACT_SOCKETS
-        ruleset.restrict(
-            ruleset.CONNECT | ruleset.REFER, rules, scopes | (0 if self.own_pids else ruleset.SIGNALS)
+        rules = [("/", rulesets.REFER), *((path, rulesets.CONNECT) for path in reachable)]
+        scopes = 0 if self._own_network else rulesets.ABSTRACT_SOCKETS
+        rulesets.restrict(
+            rulesets.CONNECT | rulesets.REFER, rules, scopes | (0 if self.own_pids else rulesets.SIGNALS)
         )
 
 
@@ -178,13 +179,13 @@ def _apply(seal: mounts.Seal) -> None:
     kind, path = seal
     try:
         if kind in ("pin", "read-only"):
-            linux.bind(path, path)
+            libc.bind(path, path)
             if kind == "read-only":
-                linux.make_read_only(path)
+                libc.make_read_only(path)
         elif os.path.isdir(path):
-            linux.mount_empty_folder(path, 0o500 if kind == "empty" else 0)
+            libc.mount_empty_folder(path, 0o500 if kind == "empty" else 0)
         else:
-            linux.bind(f"{mounts.STANDINS}/{'empty' if kind == 'empty' else 'closed'}", path)
+            libc.bind(f"{mounts.STANDINS}/{'empty' if kind == 'empty' else 'closed'}", path)
     except OSError as error:
         # It has gone since the plan was made, or lies in a hidden folder.
         if error.errno != errno.ENOENT:

@@ -7,7 +7,7 @@ them itself, so no signal, exit code or error message of the command passes thro
 import os
 from collections.abc import Generator, Iterator, Sequence
 
-from corral.errors import CorralError
+from corral.base.errors import CorralError
 from corral.sandbox import descriptors
 from corral.sandbox.channel import Unavailable, collect
 from corral.sandbox.mounts import Mount

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 
-from corral import places
-from corral.places import inside
+from corral.base import locations
+from corral.base.locations import inside
+from corral.model.scope import Scope
 from corral.sandbox import npmrc, standins
 from corral.sandbox.environment import is_writable
-from corral.scope import Scope
 
 # Tools that keep their cache elsewhere than under XDG_CACHE_HOME, and their folder in ours.
 _ALWAYS_MOVED = {
@@ -54,7 +54,7 @@ def variables(cache: str, env: Mapping[str, str], scope: Scope) -> dict[str, str
 
 
 def _for_maven(cache: str, env: Mapping[str, str], scope: Scope) -> dict[str, str]:
-    options, hosts = env.get("MAVEN_OPTS", ""), f"{places.home()}/.m2/repository"
+    options, hosts = env.get("MAVEN_OPTS", ""), f"{locations.home()}/.m2/repository"
     # Maven splits the variable at white space, and knows no quoting.
     if "maven.repo.local" in options or len((cache + hosts).split()) > 1 or is_writable(hosts, scope):
         return {}
@@ -75,7 +75,7 @@ def npm_settings(
 
 def from_host(cache: str, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """What a tool would miss in an empty cache, as (path in ours, path on the host)."""
-    home = places.home()
+    home = locations.home()
     cargo = env.get("CARGO_HOME") or f"{home}/.cargo"
     for name in ("config.toml", "config"):
         if os.path.isfile(f"{cargo}/{name}"):

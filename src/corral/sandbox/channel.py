@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from corral.errors import FAILED, CorralError, Refused
+from corral.base.errors import FAILED, CorralError, Refused
 
 Message = tuple[Any, ...]
 CLOSED: Message = ("closed",)

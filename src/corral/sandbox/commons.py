@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from corral import places
+from corral.base import locations
 from corral.store import runs
 
 
@@ -24,13 +24,13 @@ class Lease(NamedTuple):
     path: str = ""
 
     def announce(self, keeper: int) -> None:
-        places.write_whole(f"{self.path}.pid", str(keeper).encode())
+        locations.write_whole(f"{self.path}.pid", str(keeper).encode())
 
 
 @contextmanager
 def lease(workspace: str, name: str) -> Iterator[Lease]:
     """Join the namespaces called `name`, or found them. Other runs wait meanwhile."""
-    path = f"{runs.folder()}/{places.workspace_key(workspace)}-{name}"
+    path = f"{runs.folder()}/{locations.workspace_key(workspace)}-{name}"
     turn = os.open(f"{path}.lock", os.O_WRONLY | os.O_CREAT, 0o600)
     try:
         fcntl.flock(turn, fcntl.LOCK_EX)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from corral import places
-from corral.errors import CorralError
-from corral.policy.model import Credential, Policy
-from corral.scope import PathRule, Scope
-from corral.text import short_path
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import short_path
+from corral.model.policy import Credential, Policy
+from corral.model.scope import PathRule, Scope
 
 _GIT_REMOTE = ("clone", "fetch", "pull", "push", "ls-remote", "remote", "submodule", "lfs")
 _GIT_SIGNS = ("commit", "tag", "merge", "rebase", "cherry-pick", "revert", "am", "pull")
@@ -125,7 +125,7 @@ def variables(policy: Policy, programs: frozenset[str], env: Mapping[str, str]) 
 def missing(policy: Policy, commands: Sequence[Sequence[str]], env: Mapping[str, str]) -> str | None:
     """For a failed command: the line that would have given it a secret which this user has."""
     programs = calls(commands)
-    file = short_path(f"{places.config_dir()}/policy.yaml")
+    file = short_path(f"{locations.config_dir()}/policy.yaml")
     if policy.credentials:
         # A file cannot have the key twice.
         file += ", or its entry to the list that is there"
@@ -183,7 +183,7 @@ def _paths(grant: Credential, scope: Scope, env: Mapping[str, str]) -> list[str]
         if entry.startswith("$"):
             spelled = env.get(entry[1:], "").removeprefix("unix://").split(":")
         else:
-            spelled = [places.home() + entry[1:] if entry.startswith("~") else entry]
+            spelled = [locations.home() + entry[1:] if entry.startswith("~") else entry]
         for path in (path for path in spelled if path.startswith("/") and not path.startswith("//")):
             folder, name = os.path.split(path.rstrip("/"))
             real = os.path.realpath(folder)
@@ -194,8 +194,8 @@ def _paths(grant: Credential, scope: Scope, env: Mapping[str, str]) -> list[str]
 
 def _may_show(source: str, place: str, scope: Scope) -> bool:
     """No grant reaches corral's own keys, or follows a link that a command could have redirected."""
-    own = (places.state_dir(), places.config_dir())
-    if any(places.inside(source, folder) or places.inside(folder, source) for folder in own):
+    own = (locations.state_dir(), locations.config_dir())
+    if any(locations.inside(source, folder) or locations.inside(folder, source) for folder in own):
         return False
     return os.path.exists(source) and (source == place or scope.access(place) != "allowed")
 
@@ -220,7 +220,7 @@ def _signs(argv: Sequence[str], scope: Scope) -> bool:
 
 
 def _has_ssh(env: Mapping[str, str]) -> bool:
-    return "SSH_AUTH_SOCK" in env or os.path.isdir(f"{places.home()}/.ssh")
+    return "SSH_AUTH_SOCK" in env or os.path.isdir(f"{locations.home()}/.ssh")
 
 
 def _names_an_agent(scope: Scope) -> bool:
@@ -256,11 +256,11 @@ def _git_setting(scope: Scope, key: str) -> str:
 
 
 def _git(scope: Scope, *args: str) -> str:
-    from corral.evidence import gitrun
+    from corral.git import readonly
 
     try:
-        return gitrun.run(scope, ["-C", scope.workspace, *args])
-    except gitrun.NoEvidence:
+        return readonly.run(scope, ["-C", scope.workspace, *args])
+    except readonly.NoEvidence:
         return ""
 
 
@@ -268,7 +268,7 @@ def _gpg_mounts(scope: Scope, env: Mapping[str, str]) -> dict[str, str]:
     """The public keyring, and in the agent's place its restricted socket, which signs but exports no key."""
     import subprocess
 
-    home = os.path.realpath(env.get("GNUPGHOME") or f"{places.home()}/.gnupg")
+    home = os.path.realpath(env.get("GNUPGHOME") or f"{locations.home()}/.gnupg")
     # The agent runs outside the sandbox, and its configuration names programs.
     if not os.path.isdir(home) or scope.access(home) == "allowed":
         return {}

@@ -4,8 +4,8 @@ import fcntl
 import os
 import stat
 
-from corral.errors import CorralError
-from corral.sandbox import linux
+from corral.base.errors import CorralError
+from corral.linux import libc
 from corral.sandbox.job import Job
 
 _NAMES = ("stdin", "stdout", "stderr")
@@ -96,9 +96,9 @@ class Descriptors:
 
 
 def _open_read_only(path: str, expected: os.stat_result) -> int:
-    linux.unshare(linux.CLONE_NEWNS)
-    linux.bind(path, path)
-    linux.make_read_only(path)
+    libc.unshare(libc.CLONE_NEWNS)
+    libc.bind(path, path)
+    libc.make_read_only(path)
     fd = os.open(path, os.O_RDONLY)
     if not os.path.samestat(os.fstat(fd), expected):
         raise FileNotFoundError(path)

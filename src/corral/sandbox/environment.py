@@ -3,8 +3,8 @@
 import os
 from collections.abc import Mapping
 
+from corral.model.scope import Scope
 from corral.sandbox.job import Job, Opening
-from corral.scope import Scope
 
 
 def of(job: Job, opening: Opening, private: Mapping[str, str]) -> dict[str, str]:

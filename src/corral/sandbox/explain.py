@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from corral.effects import Effect, known
-from corral.places import inside
+from corral.base.locations import inside
+from corral.base.text import quote, short_path, size
+from corral.model.effects import Effect, known
+from corral.model.scope import Scope
 from corral.sandbox import credentials
 from corral.sandbox.job import Job, Outcome
-from corral.scope import Scope
-from corral.text import quote, short_path, size
 
 _MOST_WORDS = 200
 # By SIGHUP, SIGINT, SIGPIPE or SIGTERM.

@@ -4,15 +4,15 @@ import _signal  # type: ignore[import-not-found]
 import os
 from typing import TYPE_CHECKING
 
-from corral.errors import TIMED_OUT, CorralError
-from corral.sandbox import linux
+from corral.base.errors import TIMED_OUT, CorralError
+from corral.base.text import say
+from corral.linux import libc
 from corral.sandbox.channel import CLOSED, Channel, Signals, collect, failure, fork
 from corral.sandbox.descriptors import Descriptors
 from corral.sandbox.enclosure import Enclosure
 from corral.sandbox.job import Job, Outcome
 from corral.sandbox.leader import Company, Ending, Launch
 from corral.sandbox.supervisor import supervise
-from corral.text import say
 
 if TYPE_CHECKING:
     from corral.sandbox.terminal import Terminal
@@ -90,7 +90,7 @@ class _Front:
         while True:
             # Signals wait in their pipe until there is a command to take them.
             watched = [self.supervisor.fd, self.signals.fd] if self.command else [self.supervisor.fd]
-            ready = self.terminal.relay_until(watched) if self.terminal else linux.wait_for(watched)
+            ready = self.terminal.relay_until(watched) if self.terminal else libc.wait_for(watched)
             if self.signals.fd in ready:
                 for number in self.signals.take():
                     self._forward(number)

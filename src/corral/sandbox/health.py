@@ -7,16 +7,17 @@ import tempfile
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from corral import places
-from corral.errors import CorralError
-from corral.policy.model import Policy
-from corral.sandbox import explain, landlock, launch, remedies, ruleset
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import short_path
+from corral.linux import rulesets
+from corral.model.policy import Policy
+from corral.model.scope import Scope
+from corral.sandbox import explain, landlock, launch, remedies
 from corral.sandbox.channel import Unavailable
 from corral.sandbox.job import Backend, Job
 from corral.sandbox.leader import Company
 from corral.sandbox.screen import Screen
-from corral.scope import Scope
-from corral.text import short_path
 
 _HAS_OVERLAY = (0, 11)
 
@@ -33,7 +34,7 @@ def reports(policy: Policy, *, guarded: bool) -> Iterator[Report]:
     if line := explain.foreign_workspace(policy.scope):
         yield Report("note", line)
     for root in explain.missing_allowed(policy.scope):
-        if not places.inside(root, "/tmp"):
+        if not locations.inside(root, "/tmp"):
             yield Report("note", f"{short_path(root)} is allowed but missing", "No command can create it.")
 
 
@@ -52,7 +53,7 @@ def _about_back_ends(policy: Policy, guarded: bool) -> Iterator[Report]:
         elif not guarded:
             yield Report("fail", "Landlock cannot protect the denied paths without the guard")
         else:
-            yield Report("ok", f"sandbox: Landlock (version {ruleset.version()}), weaker than bubblewrap")
+            yield Report("ok", f"sandbox: Landlock (version {rulesets.version()}), weaker than bubblewrap")
 
 
 class _Obstacle(NamedTuple):
@@ -79,7 +80,7 @@ def _trial(backend: Backend, policy: Policy) -> _Obstacle | None:
         except CorralError as error:
             return _Obstacle(error.message, "")
         finally:
-            shutil.rmtree(places.workspace_state(workspace), ignore_errors=True)
+            shutil.rmtree(locations.workspace_state(workspace), ignore_errors=True)
             shutil.rmtree(landlock.own_folder(workspace), ignore_errors=True)
         if sorted(os.listdir(outside) + os.listdir(workspace)) != ["inside", "workspace"]:
             return _Obstacle(f"{backend} started, but did not confine a test command", "")
@@ -93,7 +94,7 @@ def _about_bubblewrap(scope: Scope) -> Iterator[Report]:
     version = tuple(int(part) for part in name.rpartition(" ")[2].split(".") if part.isdigit())
     if version < _HAS_OVERLAY:
         yield Report("note", "dry runs need bubblewrap 0.11 or later", "conda-forge has it.")
-    if ruleset.version() < ruleset.HAS_SCOPES:
+    if rulesets.version() < rulesets.HAS_SCOPES:
         yield Report(
             "note",
             "before Linux 6.12, only the guard keeps commands from the host's abstract sockets (X11)",

@@ -2,7 +2,8 @@
 
 import os
 
-from corral.sandbox import bwrap, linux
+from corral.linux import libc
+from corral.sandbox import bwrap
 from corral.sandbox.channel import Unavailable
 
 APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
@@ -32,9 +33,9 @@ class Identity:
         """Returns the namespace's inode."""
         try:
             if self._ready_made is not None:
-                linux.enter_namespace(self._ready_made)
+                libc.enter_namespace(self._ready_made)
             else:
-                linux.unshare(linux.CLONE_NEWUSER)
+                libc.unshare(libc.CLONE_NEWUSER)
                 for name, number in (("uid_map", self._uid), ("gid_map", self._gid)):
                     with open(os.open(name, os.O_WRONLY, dir_fd=self._me), "wb", buffering=0) as file:
                         file.write(b"%d 0 1" % number)

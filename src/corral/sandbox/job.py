@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple, Protocol
 
-from corral.policy.model import Policy
+from corral.model.policy import Policy
 
 Backend = Literal["bubblewrap", "landlock"]
 # While its context is entered the terminal is corral's, and the command cannot use it.

@@ -9,18 +9,19 @@ import os
 import stat
 from collections.abc import Iterator
 
-from corral import places
-from corral.errors import CorralError
-from corral.places import inside
-from corral.sandbox import caches, environment, mounts, repositories, ruleset, shims, sockets, standins
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.locations import inside
+from corral.base.text import short_path
+from corral.linux import rulesets
+from corral.sandbox import caches, environment, mounts, repositories, shims, sockets, standins
 from corral.sandbox.channel import Unavailable
 from corral.sandbox.enclosure import Enclosure
 from corral.sandbox.job import Job, Opening
-from corral.text import short_path
 
-_READ = ruleset.READ_FILE | ruleset.EXECUTE
-_WRITE = ruleset.FILES & ~(ruleset.MAKE_CHAR | ruleset.MAKE_BLOCK) | ruleset.CONNECT
-_DEVICE = ruleset.READ_FILE | ruleset.WRITE_FILE | ruleset.TRUNCATE
+_READ = rulesets.READ_FILE | rulesets.EXECUTE
+_WRITE = rulesets.FILES & ~(rulesets.MAKE_CHAR | rulesets.MAKE_BLOCK) | rulesets.CONNECT
+_DEVICE = rulesets.READ_FILE | rulesets.WRITE_FILE | rulesets.TRUNCATE
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
 _USE_BUBBLEWRAP = "`corral doctor` says how to make bubblewrap work here."
 
@@ -35,7 +36,7 @@ class Landlock(Enclosure):
 
     def __init__(self, job: Job, opening: Opening, *, guarded: bool) -> None:
         super().__init__(job)
-        if ruleset.version() < ruleset.HAS_TRUNCATE:
+        if rulesets.version() < rulesets.HAS_TRUNCATE:
             raise Unavailable("this kernel offers no Landlock of Linux 6.2 or later")
         scope = self._scope = job.policy.scope
         self._hidden = {os.path.realpath(path) for rule in scope.hidden for path in rule.existing()}
@@ -50,7 +51,13 @@ class Landlock(Enclosure):
         self.git_folders = repositories.outside_folders(scope) if job.git_writable else ()
         own = _claim(own_folder(scope.workspace))
         # A container's /tmp is nobody else's, unless something that needs protecting is there.
-        protected = (scope.workspace, places.state_dir(), places.config_dir(), places.PACKAGE, *self._hidden)
+        protected = (
+            scope.workspace,
+            locations.state_dir(),
+            locations.config_dir(),
+            locations.PACKAGE,
+            *self._hidden,
+        )
         whole_tmp = in_container() and not any(inside(path, "/tmp") for path in protected)
         self.private = ("/tmp" if whole_tmp else own, "/dev/shm")
         self.env = environment.of(job, opening, self._private_variables(own))
@@ -93,10 +100,10 @@ class Landlock(Enclosure):
         # A disk would show every file, and /run holds the tokens of services.
         closed = {*self._hidden, "/dev", "/run/secrets", "/run/user", "/run/credentials"}
         for root in map(os.path.realpath, system):
-            yield root, ruleset.READ_DIR
+            yield root, rulesets.READ_DIR
             yield from ((path, _READ) for path in _around(root, closed))
         for root in shown:
-            yield root, ruleset.READ_DIR
+            yield root, rulesets.READ_DIR
             yield from ((path, _READ) for path in _around(root, self._hidden))
         yield from ((f"/dev/{name}", _DEVICE) for name in _DEVICES)
         writable = [root for root in scope.allowed if environment.is_writable(root, scope)]
@@ -105,12 +112,12 @@ class Landlock(Enclosure):
         # So that /dev/stdout and its kin can be opened, as the caller opened them.
         for fd in filter(lambda fd: stat.S_ISREG(os.fstat(fd).st_mode), self.job.stdio):
             only_read = fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
-            yield os.readlink(f"/proc/self/fd/{fd}"), ruleset.READ_FILE if only_read else _DEVICE
-        yield from ((os.path.realpath(path), ruleset.CONNECT) for path in self.sockets)
+            yield os.readlink(f"/proc/self/fd/{fd}"), rulesets.READ_FILE if only_read else _DEVICE
+        yield from ((os.path.realpath(path), rulesets.CONNECT) for path in self.sockets)
 
     def restrict(self) -> None:
-        scopes = ruleset.ABSTRACT_SOCKETS | ruleset.SIGNALS
-        ruleset.restrict(ruleset.FILES | ruleset.CONNECT, self._rules, scopes)
+        scopes = rulesets.ABSTRACT_SOCKETS | rulesets.SIGNALS
+        rulesets.restrict(rulesets.FILES | rulesets.CONNECT, self._rules, scopes)
 
 
 def _around(path: str, closed: set[str]) -> Iterator[str]:
@@ -132,7 +139,7 @@ def _around(path: str, closed: set[str]) -> Iterator[str]:
 
 def own_folder(workspace: str) -> str:
     """The workspace's folder in the host's /tmp, which stands in for a private one."""
-    return f"/tmp/corral-{os.geteuid()}-{places.workspace_key(places.state_dir() + workspace)[:10]}"
+    return f"/tmp/corral-{os.geteuid()}-{locations.workspace_key(locations.state_dir() + workspace)[:10]}"
 
 
 def _claim(path: str) -> str:

@@ -3,17 +3,17 @@
 import os
 from typing import TYPE_CHECKING
 
-from corral import diagnostics
-from corral.errors import CorralError
-from corral.places import inside
+from corral.base import diagnostics
+from corral.base.errors import CorralError
+from corral.base.locations import inside
+from corral.base.text import say
+from corral.model.scope import Scope
 from corral.sandbox import descriptors, front
 from corral.sandbox.channel import Unavailable
 from corral.sandbox.enclosure import Enclosure
 from corral.sandbox.job import AskHost, Backend, Job, Opening, Outcome, Watcher
 from corral.sandbox.leader import Company
 from corral.sandbox.screen import Screen
-from corral.scope import Scope
-from corral.text import say
 
 if TYPE_CHECKING:
     from corral.sandbox.network import Proxy

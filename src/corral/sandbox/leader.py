@@ -12,8 +12,9 @@ import time
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
-from corral.errors import CorralError
-from corral.sandbox import descriptors, limits, linux, nesting, seccomp
+from corral.base.errors import CorralError
+from corral.linux import libc
+from corral.sandbox import descriptors, limits, nesting, seccomp
 from corral.sandbox.channel import Channel, Signals, failure, fork
 from corral.sandbox.descriptors import Descriptors
 from corral.sandbox.enclosure import Enclosure
@@ -65,7 +66,7 @@ def lead(launch: Launch, supervisor: Channel) -> None:
     os.setsid()
     if launch.terminal is not None:
         fcntl.ioctl(launch.terminal, _TIOCSCTTY, 0)
-    linux.adopt_orphans()
+    libc.adopt_orphans()
     caps = limits.for_each_process(
         enclosure.job.policy.limits, own_user_namespace=enclosure.backend == "bubblewrap"
     )
@@ -95,14 +96,14 @@ def lead(launch: Launch, supervisor: Channel) -> None:
 
 def _start_command(launch: Launch, caps: list[tuple[int, int]], leader: Channel) -> None:
     enclosure, job, watcher = launch.enclosure, launch.enclosure.job, launch.company.watcher
-    linux.die_with_parent()
-    if linux.wait_for([leader.fd], timeout=0):
+    libc.die_with_parent()
+    if libc.wait_for([leader.fd], timeout=0):
         return  # The leader never speaks, so it died too soon for that.
     os.setpgid(0, 0)
     if launch.terminal is not None:
         os.tcsetpgrp(launch.terminal, os.getpid())
     launch.descriptors.install()
-    linux.drop_privileges()
+    libc.drop_privileges()
     try:
         os.chdir(job.cwd)
     except OSError as error:
@@ -111,7 +112,7 @@ def _start_command(launch: Launch, caps: list[tuple[int, int]], leader: Channel)
             "Run the command from the workspace, or allow this folder with --allow.",
         ) from None
     enclosure.restrict()
-    linux.install_filter(seccomp.program(guarded=watcher is not None, offline=enclosure.offline))
+    libc.install_filter(seccomp.program(guarded=watcher is not None, offline=enclosure.offline))
     leader.send("confined")
     if watcher is not None:
         watcher.confine(enclosure.backend)
@@ -158,7 +159,7 @@ class _Run:
     def _wait(self, longest: float | None) -> None:
         if self.deadline is not None:
             longest = min(self.deadline - time.monotonic(), longest or 3600)
-        if self.supervisor.fd in linux.wait_for([self.supervisor.fd, self.children.fd], timeout=longest):
+        if self.supervisor.fd in libc.wait_for([self.supervisor.fd, self.children.fd], timeout=longest):
             # It never speaks, so it has died or is giving up.
             self._kill()
             os._exit(0)

@@ -1,7 +1,7 @@
 """The policy's caps. The kernel holds each process to them, and the leader the run as a whole."""
 
-from corral import text
-from corral.policy.model import Limits
+from corral.base import text
+from corral.model.policy import Limits
 from corral.store.runs import read_proc
 
 # The leader counts as one of the user namespace's processes.

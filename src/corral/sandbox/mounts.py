@@ -15,8 +15,8 @@ import stat
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from corral import places
-from corral.places import inside
+from corral.base import locations
+from corral.base.locations import inside
 from corral.sandbox import caches, environment, repositories, shims, sockets, standins
 from corral.sandbox.job import Job
 
@@ -80,7 +80,7 @@ def overlay_layers(job: Job) -> list[tuple[str, str]]:
 
 
 def _layer(job: Job, path: str) -> str:
-    return f"{job.overlay}/{places.workspace_key(path)}"
+    return f"{job.overlay}/{locations.workspace_key(path)}"
 
 
 def _writable_roots(job: Job) -> list[str]:

@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Literal, NoReturn
 
-from corral.errors import NOT_FOUND
-from corral.text import say
+from corral.base.errors import NOT_FOUND
+from corral.base.text import say
 
 # No process has this number, so getsid() fails with ESRCH everywhere but under the sandbox's
 # seccomp filter. No variable or file can imitate the filter's answer, and no command can shed it.

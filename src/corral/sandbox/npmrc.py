@@ -3,8 +3,8 @@
 import os
 from collections.abc import Collection, Mapping
 
-from corral import places
-from corral.scope import Scope
+from corral.base import locations
+from corral.model.scope import Scope
 
 _HARMLESS = frozenset(
     """
@@ -18,7 +18,7 @@ _HARMLESS = frozenset(
 
 def settings(scope: Scope, env: Mapping[str, str], revealed: Collection[str]) -> bytes:
     """The lines of a hidden ~/.npmrc that hold no secret."""
-    path = f"{places.home()}/.npmrc"
+    path = f"{locations.home()}/.npmrc"
     if scope.visible != "all" or not os.path.isfile(path) or not scope.hiding(path):
         return b""
     is_granted = path in revealed or os.path.realpath(path) in revealed

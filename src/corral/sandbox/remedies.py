@@ -3,11 +3,11 @@
 import os
 import shutil
 
-from corral import places
+from corral.base import locations
+from corral.base.text import quote
 from corral.sandbox.landlock import in_container
-from corral.text import quote
 
-APPARMOR_PROFILE = f"{places.PACKAGE}/sandbox/corral-bwrap.apparmor"
+APPARMOR_PROFILE = f"{locations.PACKAGE}/sandbox/corral-bwrap.apparmor"
 
 _INSTALLERS = {
     "apt-get": "apt-get install",

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from corral.places import inside
-from corral.scope import Scope
+from corral.base.locations import inside
+from corral.model.scope import Scope
 
 # Makes git run code. Without the guard to vet them, these stay read-only in a writable .git.
 RUNS_CODE = ("config", "config.worktree", "hooks", "commondir")

@@ -4,9 +4,9 @@ import errno
 import os
 from typing import NamedTuple
 
-from corral.errors import CorralError
+from corral.base.errors import CorralError
+from corral.linux.libc import pack
 from corral.sandbox import nesting
-from corral.sandbox.linux import pack
 
 
 class _Numbers(NamedTuple):

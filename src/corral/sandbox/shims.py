@@ -6,14 +6,14 @@ They are read-only here, and so is all that they stand for, which leaves nothing
 import os
 from collections.abc import Mapping
 
-from corral import places
+from corral.base import locations
+from corral.model.scope import Scope
 from corral.sandbox.environment import is_writable
-from corral.scope import Scope
 
 
 def rehash_program(env: Mapping[str, str], scope: Scope) -> str | None:
     """The program that would fail."""
-    root = env.get("PYENV_ROOT") or f"{places.home()}/.pyenv"
+    root = env.get("PYENV_ROOT") or f"{locations.home()}/.pyenv"
     program = f"{root}/libexec/pyenv-rehash"
     if not os.path.isfile(program) or is_writable(f"{root}/shims", scope) or is_writable(program, scope):
         return None

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from corral import places
+from corral.base import locations
+from corral.model.scope import Scope
 from corral.sandbox import standins
-from corral.scope import Scope
 
 # GIT_SSH_COMMAND takes the place of core.sshCommand, so it has to run that itself.
 GITS_SSH = """sh -c "$(git config core.sshCommand || echo ssh)"' "$@"' ssh"""
@@ -21,7 +21,7 @@ class Config(NamedTuple):
 
 
 def main_file() -> str:
-    return f"{places.home()}/.ssh/config"
+    return f"{locations.home()}/.ssh/config"
 
 
 def read(scope: Scope) -> Config:
@@ -43,7 +43,7 @@ def read(scope: Scope) -> Config:
 def copy_without_sharing() -> str:
     """A file to show in place of the main one. Of a setting's values ssh takes the first."""
     content = b"ControlPath none\n" + _text(main_file())
-    path = f"{places.state_folder('standins')}/ssh-config-{places.sha256(repr(content))[:16]}"
+    path = f"{locations.state_folder('standins')}/ssh-config-{locations.sha256(repr(content))[:16]}"
     return standins.write_once(path, content)
 
 
@@ -69,7 +69,7 @@ def _existing(values: str) -> list[str]:
         words = shlex.split(values, comments=True)
     except ValueError:
         return []
-    home = places.home()
+    home = locations.home()
     spelled = (word[2:] if word.startswith("~/") else os.path.join(".ssh", word) for word in words)
     found = (name for pattern in spelled for name in sorted(glob.glob(pattern, root_dir=home)))
     return [os.path.normpath(os.path.join(home, name)) for name in found]

@@ -5,14 +5,14 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from corral import places
+from corral.base import locations
 
 SSH_INCLUDES = "/etc/ssh/ssh_config.d"
 
 
 def private_folder(path: str) -> str:
     """Create a folder of the state that commands write to, and undo a `chmod 0` of theirs."""
-    places.state_folder(os.path.relpath(path, places.state_dir()))
+    locations.state_folder(os.path.relpath(path, locations.state_dir()))
     if os.stat(path).st_mode & 0o700 != 0o700:
         os.chmod(path, 0o700)
     return path
@@ -27,7 +27,7 @@ def ensure_folder(path: str) -> bool:
 
 
 def files() -> str:
-    folder = places.state_folder("standins", "files")
+    folder = locations.state_folder("standins", "files")
     for name, mode in (("empty", 0o400), ("closed", 0)):
         try:
             os.mknod(f"{folder}/{name}", stat.S_IFREG | mode)
@@ -39,12 +39,12 @@ def files() -> str:
 def write_once(path: str, content: bytes, mode: int = 0o600) -> str:
     """For a file that no command can change, and whose path stands for its content."""
     if not os.path.exists(path):
-        places.write_whole(path, content, mode)
+        locations.write_whole(path, content, mode)
     return path
 
 
 def idle_program() -> str:
-    return write_once(f"{places.state_folder('standins')}/idle", b"#!/bin/sh\n", 0o500)
+    return write_once(f"{locations.state_folder('standins')}/idle", b"#!/bin/sh\n", 0o500)
 
 
 def ssh_includes() -> str | None:
@@ -65,7 +65,7 @@ def ssh_includes() -> str | None:
             pass
     if not files:
         return None
-    copy = places.state_folder("standins", f"ssh-{places.sha256(repr(files))[:16]}")
+    copy = locations.state_folder("standins", f"ssh-{locations.sha256(repr(files))[:16]}")
     for name, content in files.items():
         write_once(f"{copy}/{name}", content)
     return copy
@@ -102,7 +102,7 @@ def write(store: str, name: str, content: bytes) -> None:
     """Put a file at the top of a private folder, over whatever a command left under that name."""
     with _parent(store, name) as folder:
         _replace_unless(stat.S_IFREG, name, folder)
-    places.write_whole(f"{store}/{name}", content)
+    locations.write_whole(f"{store}/{name}", content)
 
 
 def _replace_unless(kind: int, name: str, folder: int) -> None:

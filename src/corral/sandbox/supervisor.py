@@ -5,8 +5,9 @@ import _thread
 import os
 from collections.abc import Callable
 
-from corral.errors import CorralError, Refused
-from corral.sandbox import descriptors, leader, linux
+from corral.base.errors import CorralError, Refused
+from corral.linux import libc
+from corral.sandbox import descriptors, leader
 from corral.sandbox.channel import CLOSED, Channel, fork
 from corral.sandbox.job import Box
 from corral.sandbox.leader import Ending, Launch
@@ -17,7 +18,7 @@ def supervise(launch: Launch, pty: int | None, front: Channel) -> None:
     """Starts with the signals that the front forwards blocked, since it is in the same group."""
     _signal.set_wakeup_fd(-1)
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
-    linux.adopt_orphans()
+    libc.adopt_orphans()
     launch.company.screen.connect(front)
     proxy = launch.company.proxy
     # Listening before the command starts, but with no thread until the last fork is done.
@@ -71,7 +72,7 @@ class _Supervisor:
 
     def _follow_command(self) -> Ending:
         while not self.screen.is_closed:
-            ready = linux.wait_for([self.front.fd, self.leader.fd])
+            ready = libc.wait_for([self.front.fd, self.leader.fd])
             if self.front.fd in ready:
                 self._hear_front()
             if self.leader.fd not in ready:
@@ -133,7 +134,7 @@ class _Supervisor:
         served = _thread.allocate_lock()
 
         def serve() -> None:
-            while not self.screen.is_closed and done not in linux.wait_for([self.front.fd, done]):
+            while not self.screen.is_closed and done not in libc.wait_for([self.front.fd, done]):
                 self._hear_front()
             served.release()
 
@@ -158,7 +159,7 @@ class _Supervisor:
     def _linger(self) -> None:
         # The front shows the last output first. What comes later has no terminal to go to.
         watched = {self.leader.fd, self.front.fd}
-        while self.leader.fd not in (ready := linux.wait_for(watched)):
+        while self.leader.fd not in (ready := libc.wait_for(watched)):
             if self.front.fd in ready and self.front.receive() == CLOSED:
                 watched = {self.leader.fd} if self.pty is None else {self.leader.fd, self.pty}
             elif self.pty in ready and self.pty is not None and not _discard(self.pty):

@@ -16,7 +16,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from corral.sandbox import linux, readers
+from corral.linux import libc
+from corral.sandbox import readers
 from corral.sandbox.display import Display
 
 _TIOCGDEV, _TIOCSPTLCK, _TIOCGPTPEER = 0x80045432, 0x40045431, 0x5441
@@ -88,7 +89,7 @@ class Terminal:
                 writes.append(self.pty)
             elif not self._gone and time.monotonic() >= self._next_look:
                 reads.append(self.real)
-            ready = linux.wait_for(reads, writes, _LOOK_SECONDS)
+            ready = libc.wait_for(reads, writes, _LOOK_SECONDS)
             if self.pty in ready and not self._to_user:
                 self._take_output()
             # Before the output, which may be the prompt for a password.
@@ -99,7 +100,7 @@ class Terminal:
             self._to_command = _write_some(self.pty, self._to_command)
             if found := ready.intersection(others):
                 return found
-        return linux.wait_for(others)
+        return libc.wait_for(others)
 
     def _take_output(self) -> bool:
         data = _read_some(self.pty, _CHUNK)
@@ -191,7 +192,7 @@ class Terminal:
 
     def _fetch_whole_lines(self) -> None:
         """Take what was typed ahead now, since a Ctrl-D among it would turn into a NUL."""
-        while not self.is_raw and len(self._to_command) < _CHUNK and linux.wait_for([self.real], timeout=0):
+        while not self.is_raw and len(self._to_command) < _CHUNK and libc.wait_for([self.real], timeout=0):
             line = _read_some(self.real, _CHUNK)
             self._to_command += line or self._untouched[_KEYS][termios.VEOF]
             if not line:
@@ -210,15 +211,13 @@ class Terminal:
         deadline = time.monotonic() + linger
         for _ in range(32):
             self._show_all()
-            if not self._take_output() and not linux.wait_for(
-                [self.pty], timeout=deadline - time.monotonic()
-            ):
+            if not self._take_output() and not libc.wait_for([self.pty], timeout=deadline - time.monotonic()):
                 break
         self._show_all()
 
     def _show_all(self) -> None:
         while self._to_user:
-            linux.wait_for([], [self.real])
+            libc.wait_for([], [self.real])
             self._show_output()
 
     def pause(self) -> None:

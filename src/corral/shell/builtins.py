@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from corral.effects import known
+from corral.base.text import quote
+from corral.model.effects import known
 from corral.shell import commands, declarations, printing, syntax
 from corral.shell.context import Context, origin
 from corral.shell.expand import Expander
 from corral.shell.machine import Argv
 from corral.shell.state import SET_LETTERS, SOURCED, UNTRACKED, Flow, State, either, joined
 from corral.shell.unknown import NUL, masked, unknown, unmasked
-from corral.text import quote
 
 if TYPE_CHECKING:
     from corral.shell.walk import Walk

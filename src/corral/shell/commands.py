@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from corral.effects import UNKNOWN, known, placeholder
+from corral.base.text import quote
+from corral.model.effects import UNKNOWN, known, placeholder
 from corral.shell import syntax
 from corral.shell.context import Context
 from corral.shell.expand import Expander
@@ -11,7 +12,6 @@ from corral.shell.machine import Argv
 from corral.shell.state import SOURCED, Flow, State, Value, distinct, either, joined, merged
 from corral.shell.syntax import Node, bare
 from corral.shell.unknown import masked, unknown
-from corral.text import quote
 
 if TYPE_CHECKING:
     from corral.shell.walk import Walk

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from posixpath import join
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.shell import syntax
 from corral.shell.expand import Expander
 from corral.shell.patterns import Pattern, escaped

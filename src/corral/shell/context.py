@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from corral.base.text import command_line
 from corral.shell.limits import MAX_BYTES, deeper
 from corral.shell.machine import NO_INPUT, Argv, Stdin
 from corral.shell.state import State
 from corral.shell.unknown import unknown, unmasked
-from corral.text import command_line
 
 
 class Capture:

@@ -2,7 +2,7 @@
 
 import re
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.shell import commands
 from corral.shell.expand import Expander
 from corral.shell.machine import Argv

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.shell import scanner
 from corral.shell.limits import MAX_BYTES
 from corral.shell.state import SOURCED, UNTRACKED, State, Value

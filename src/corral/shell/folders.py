@@ -2,7 +2,7 @@
 
 from posixpath import join, normpath
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.shell.expand import Expander
 from corral.shell.machine import Argv
 from corral.shell.state import Flow, State

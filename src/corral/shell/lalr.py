@@ -10,8 +10,8 @@ from collections.abc import Callable
 from types import CodeType, SimpleNamespace
 from typing import Any
 
-from corral import cache
-from corral.errors import CorralError
+from corral.base import cache
+from corral.base.errors import CorralError
 
 Table = dict[int, dict[str, int]]
 

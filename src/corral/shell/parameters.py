@@ -1,6 +1,6 @@
 """Everything that `${...}` can do to a variable."""
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.shell.expand import BREAK, EXPANDED, QUOTED, Expander, Piece
 from corral.shell.patterns import Pattern
 from corral.shell.state import Value

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from corral.effects import known
+from corral.base.text import quote
+from corral.model.effects import known
 from corral.shell import escapes
 from corral.shell.limits import MAX_BYTES
 from corral.shell.unknown import masked, unknown, unmasked
-from corral.text import quote
 
 
 def echo(words: Sequence[str]) -> str | None:

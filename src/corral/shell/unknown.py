@@ -4,7 +4,7 @@ Outside this package such a value is its source between two `UNKNOWN` marks. Ins
 also masked, so that splitting, globbing and reading the text again as a script all leave it alone.
 """
 
-from corral.effects import UNKNOWN
+from corral.model.effects import UNKNOWN
 
 _PRIVATE = 0xF0000
 _MASK = {code: _PRIVATE + code for code in range(1, 128)} | {0: None}

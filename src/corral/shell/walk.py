@@ -9,7 +9,7 @@ out is skipped.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.shell import commands, scanner, syntax
 from corral.shell.context import Capture, Context, Process
 from corral.shell.expand import Expander

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from corral import places
-from corral.effects import Tally
+from corral.base import locations
+from corral.model.effects import Tally
 from corral.store import clock, db
 from corral.store.files import Lock, unusable
 
@@ -39,7 +39,7 @@ def over_limit(tallies: Sequence[Tally]) -> Tally | None:
 @contextmanager
 def turn(*, needed: bool = True) -> Iterator[None]:
     """While one process is in here, no other spends: what it has counted stays true."""
-    path = f"{places.state_folder()}/counters.lock"
+    path = f"{locations.state_folder()}/counters.lock"
     with ExitStack() as stack:
         try:
             if needed:

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from corral import places
-from corral.errors import CorralError
+from corral.base import locations
+from corral.base.errors import CorralError
 
 FORMAT = 1
 _BUSY_SECONDS = 30
@@ -15,7 +15,7 @@ _BUSY_SECONDS = 30
 
 def exists() -> bool:
     """Lets a reader skip the database before anything was ever stored."""
-    return os.path.exists(f"{places.state_dir()}/state.db")
+    return os.path.exists(f"{locations.state_dir()}/state.db")
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def transaction(schema: str, *, write: bool = True) -> Iterator[sqlite3.Connecti
 
     `schema` holds the caller's `CREATE ... IF NOT EXISTS` statements. Writers take turns.
     """
-    path = f"{places.state_folder()}/state.db"
+    path = f"{locations.state_folder()}/state.db"
     try:
         db = _open(path)
         try:

@@ -4,8 +4,8 @@ import fcntl
 import os
 import time
 
-from corral import places
-from corral.errors import CorralError
+from corral.base import locations
+from corral.base.errors import CorralError
 
 _PATIENCE_SECONDS = 60
 
@@ -83,6 +83,6 @@ def sync_folder(folder: str) -> None:
 
 def unusable(error: OSError) -> CorralError:
     return CorralError(
-        f"cannot use {error.filename or places.state_dir()}: {error.strerror}",
+        f"cannot use {error.filename or locations.state_dir()}: {error.strerror}",
         "Check the disk and the folder's permissions.",
     )

@@ -2,14 +2,14 @@
 
 import os
 
-from corral import places
+from corral.base import locations
 from corral.store.files import unusable
 
 
 def stopped(*paths: str) -> tuple[str, str] | None:
     """The stopped workspace that holds one of `paths`, and why it was stopped."""
     try:
-        marks = os.listdir(f"{places.state_dir()}/stopped")
+        marks = os.listdir(f"{locations.state_dir()}/stopped")
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
@@ -17,7 +17,7 @@ def stopped(*paths: str) -> tuple[str, str] | None:
     # An enclosing workspace counts: making a repository in a subfolder is no way out.
     for path in paths if marks else ():
         while True:
-            if places.workspace_key(path) in marks:
+            if locations.workspace_key(path) in marks:
                 return path, _why(path)
             if path == os.path.dirname(path):
                 break
@@ -63,7 +63,7 @@ def forget_refusals(workspace: str) -> None:
 
 
 def _path(kind: str, workspace: str) -> str:
-    return f"{places.state_folder(kind)}/{places.workspace_key(workspace)}"
+    return f"{locations.state_folder(kind)}/{locations.workspace_key(workspace)}"
 
 
 def _why(workspace: str) -> str:

@@ -10,7 +10,7 @@ import os
 import time
 from typing import NamedTuple
 
-from corral import places
+from corral.base import locations
 
 FORMAT = 1
 LONGEST_LIFE_SECONDS = 600
@@ -31,12 +31,12 @@ class Handoff(NamedTuple):
 
 
 def leave(client: int, command: str, handoff: Handoff, lifetime: float) -> None:
-    folder = places.state_folder("handoffs")
+    folder = locations.state_folder("handoffs")
     _sweep(folder)
     if name := _name(client, command):
         until = _now() + min(lifetime, LONGEST_LIFE_SECONDS)
         stored = {"version": FORMAT, "until": until, **handoff._asdict()}
-        places.write_whole(f"{folder}/{name}", json.dumps(stored).encode())
+        locations.write_whole(f"{folder}/{name}", json.dumps(stored).encode())
 
 
 def take(client: int, command: str) -> Handoff | None:
@@ -44,7 +44,7 @@ def take(client: int, command: str) -> Handoff | None:
     name = _name(client, command)
     if not name:
         return None
-    path = f"{places.state_dir()}/handoffs/{name}"
+    path = f"{locations.state_dir()}/handoffs/{name}"
     taken = f"{path}.{os.urandom(6).hex()}"
     try:
         os.rename(path, taken)
@@ -73,7 +73,7 @@ def _name(client: int, command: str) -> str | None:
             boot = file.read()
     except OSError:
         return None
-    return None if state == b"Z" else places.sha256(f"{boot} {client} {int(fields[18])} {command}")
+    return None if state == b"Z" else locations.sha256(f"{boot} {client} {int(fields[18])} {command}")
 
 
 def _sweep(folder: str) -> None:

@@ -9,8 +9,8 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
 from typing import Any
 
-from corral import places
-from corral.errors import CorralError, UsageError
+from corral.base import locations
+from corral.base.errors import CorralError, UsageError
 from corral.store.files import Lock, unusable, write_durably
 
 _KEY_TYPE = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
@@ -52,7 +52,7 @@ class PublicKey:
     @property
     def fingerprint(self) -> str:
         """As `ssh-keygen -l` prints it."""
-        return "SHA256:" + encode(bytes.fromhex(places.sha256(_KEY_TYPE + self.raw))).rstrip("=")
+        return "SHA256:" + encode(bytes.fromhex(locations.sha256(_KEY_TYPE + self.raw))).rstrip("=")
 
     def signed(self, message: bytes, signature: str) -> bool:
         from cryptography.exceptions import InvalidSignature
@@ -89,7 +89,7 @@ class PrivateKey:
 def path_of(name: str) -> str:
     if not name[:1].isalnum() or name.endswith(".pub") or not all(c.isalnum() or c in "_-.@" for c in name):
         raise UsageError(f"{name!r} cannot name a key", "Use letters, digits, and any of _ - . @")
-    return f"{places.state_dir()}/keys/{name}"
+    return f"{locations.state_dir()}/keys/{name}"
 
 
 def load(path: str, passphrase: Callable[[], str]) -> PrivateKey:
@@ -155,7 +155,7 @@ def create(name: str, passphrase: str = "") -> PublicKey | None:
         formats.BestAvailableEncryption(os.fsencode(passphrase)) if passphrase else formats.NoEncryption()
     )
     try:
-        with Lock(f"{places.state_folder('keys')}/.lock"):
+        with Lock(f"{locations.state_folder('keys')}/.lock"):
             if os.path.exists(path):
                 return None
             remember(public)
@@ -170,21 +170,21 @@ def create(name: str, passphrase: str = "") -> PublicKey | None:
 
 def remember(public: PublicKey) -> None:
     """Keep a public key for as long as the records that it signed, even if its private half is lost."""
-    path = f"{places.state_folder('keys', '.known')}/{public.raw.hex()}"
+    path = f"{locations.state_folder('keys', '.known')}/{public.raw.hex()}"
     if not os.path.exists(path):
         write_durably(path, f"{public}\n".encode())
 
 
 def remembered() -> list[PublicKey]:
     """The keys that were made here, or have signed here."""
-    folder = f"{places.state_dir()}/keys"
+    folder = f"{locations.state_dir()}/keys"
     found = [_public_in(f"{folder}/.known/{name}") for name in _names(f"{folder}/.known")]
     return [key for key in found if key] + list(own().values())
 
 
 def own() -> dict[str, PublicKey]:
     """This user's private keys, by path."""
-    folder = f"{places.state_dir()}/keys"
+    folder = f"{locations.state_dir()}/keys"
     paths = [f"{folder}/{name[:-4]}" for name in _names(folder) if name.endswith(".pub")]
     return {path: key for path in paths if os.path.exists(path) and (key := public_half(path))}
 

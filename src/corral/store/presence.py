@@ -4,7 +4,7 @@ import fcntl
 import os
 import struct
 
-from corral import places
+from corral.base import locations
 from corral.store.files import unusable
 
 # `struct flock`: type, whence, start, length, pid.
@@ -17,7 +17,7 @@ class ByteLock:
     def __init__(self, name: str, offset: int = 0) -> None:
         self._offset = offset
         try:
-            self._fd = os.open(f"{places.state_folder()}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
+            self._fd = os.open(f"{locations.state_folder()}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
             raise unusable(error) from None
 

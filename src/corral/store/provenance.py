@@ -7,8 +7,8 @@ from _thread import RLock
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from corral import diagnostics, places
-from corral.errors import CorralError
+from corral.base import diagnostics, locations
+from corral.base.errors import CorralError
 
 if TYPE_CHECKING:
     import sqlite3
@@ -113,7 +113,7 @@ def lookup(paths: Iterable[str]) -> dict[str, Origin]:
 
     A folder is listed if a command made it, whatever was put in it since.
     """
-    if not os.path.exists(f"{places.state_dir()}/state.db"):
+    if not os.path.exists(f"{locations.state_dir()}/state.db"):
         return {}
     from corral.store import db
 
@@ -129,7 +129,7 @@ def lookup(paths: Iterable[str]) -> dict[str, Origin]:
 
 def moved_into(folder: str) -> dict[str, str]:
     """What commands renamed to `folder` or into it, and did not make, each with the place it came from."""
-    if not os.path.exists(f"{places.state_dir()}/state.db"):
+    if not os.path.exists(f"{locations.state_dir()}/state.db"):
         return {}
     from corral.store import db
 

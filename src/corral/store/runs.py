@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from corral import places
+from corral.base import locations
 
 _FORMAT = "1"
 _NS_GET_PARENT = 0xB702
@@ -115,7 +115,7 @@ def _folder_name() -> str:
 
 
 def folder() -> str:
-    return places.state_folder(_folder_name())
+    return locations.state_folder(_folder_name())
 
 
 class Registration:
@@ -145,7 +145,7 @@ def _remove(path: str) -> None:
 
 def _records() -> Iterator[tuple[str, str | None]]:
     """Each file with its content, or with None if its run is over."""
-    runs = f"{places.state_dir()}/{_folder_name()}"
+    runs = f"{locations.state_dir()}/{_folder_name()}"
     try:
         paths = [f"{runs}/{name}" for name in os.listdir(runs) if name.endswith(".run")]
     except OSError:
@@ -208,7 +208,7 @@ def end_all(workspace: str) -> int:
     """Kill the processes of this workspace and of those inside it. Returns how many there were."""
     ended: set[int] = set()
     deadline = time.monotonic() + _KILL_SECONDS
-    while time.monotonic() < deadline and (alive := _processes(lambda its: places.inside(its, workspace))):
+    while time.monotonic() < deadline and (alive := _processes(lambda its: locations.inside(its, workspace))):
         for process in alive:
             ended.add(process.host_pid)
             try:

@@ -6,9 +6,9 @@ import stat
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from corral import text
+from corral.base import text
 from corral.evidence import World, disposable
-from corral.scope import Scope
+from corral.model.scope import Scope
 from corral.undo.overlay import Change
 
 _FILES_LISTED = 200

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from fcntl import LOCK_EX, LOCK_NB, flock
 from typing import NamedTuple
 
-from corral import places, text
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base import locations, text
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
 from corral.store.audit.append import Log
 from corral.store.trash import Keeper, journal, shelf
 from corral.store.trash.journal import Story
@@ -195,7 +195,7 @@ def _mark(entry: Entry, name: str, present: bool) -> None:
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    with open(f"{places.state_folder('trash')}/undo.lock", "ab") as lock:
+    with open(f"{locations.state_folder('trash')}/undo.lock", "ab") as lock:
         flock(lock, LOCK_EX)
         yield
 

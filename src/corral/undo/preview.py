@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from corral import places, sandbox, text
-from corral.effects import Verdict
-from corral.errors import CorralError
-from corral.policy.model import Network, Policy
+from corral import sandbox
+from corral.base import locations, text
+from corral.base.errors import CorralError
+from corral.model.effects import Verdict
+from corral.model.policy import Network, Policy
 from corral.sandbox import Job, Watcher, mounts
 from corral.undo import diffs, overlay
 from corral.undo.overlay import Change
@@ -76,7 +77,7 @@ def cut_off(policy: Policy) -> Policy:
     allowed = tuple(
         path
         for path in policy.scope.allowed
-        if (os.path.isdir(path) and not places.inside(path, "/dev")) or places.inside(path, "/dev/shm")
+        if (os.path.isdir(path) and not locations.inside(path, "/dev")) or locations.inside(path, "/dev/shm")
     )
     return policy._replace(
         network=Network("none"), credentials=(), scope=policy.scope._replace(allowed=allowed)
@@ -86,7 +87,7 @@ def cut_off(policy: Policy) -> Policy:
 @contextmanager
 def _layers() -> Iterator[str]:
     """An empty folder. Whichever dry run finds itself alone clears away those of killed ones."""
-    top = places.state_folder("dry-runs")
+    top = locations.state_folder("dry-runs")
     lock = os.open(top, os.O_RDONLY)
     try:
         with suppress(BlockingIOError):

@@ -18,10 +18,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from corral import diagnostics
-from corral.errors import CorralError
-from corral.evidence import World, git, gitrun
-from corral.scope import Scope
+from corral.base import diagnostics
+from corral.base.errors import CorralError
+from corral.evidence import World, git
+from corral.git import readonly
+from corral.model.scope import Scope
 from corral.store.trash import CannotKeep, Keeper, content, lines
 from corral.store.trash.journal import Record
 
@@ -63,7 +64,7 @@ class Checkout(NamedTuple):
         # The working tree is named as the git folder's own `refs`, which holds no tracked file: to
         # write the index, git would otherwise pipe files through the repository's filters.
         place = ["-C", self.git_dir, "--git-dir", self.git_dir, "--work-tree", f"{self.git_dir}/refs"]
-        return gitrun.run(self.scope, [*place, *args], stdin=stdin, ok=ok)
+        return readonly.run(self.scope, [*place, *args], stdin=stdin, ok=ok)
 
     def state(self, *, with_index: bool) -> State:
         refs = {}
@@ -121,7 +122,7 @@ class Start:
 
     def settle(self, *, undo: bool = False) -> None:
         """Raises OSError where there is no room for the line, and the held state then serves for an undo."""
-        with suppress(gitrun.NoEvidence):  # the repository has gone
+        with suppress(readonly.NoEvidence):  # the repository has gone
             after = self._checkout.state(with_index=self.state.staged is not None)
             _note_changes(self._keeper, self._checkout, self.state, after, undo=undo)
         with suppress(FileNotFoundError):
@@ -174,7 +175,7 @@ class Snapshot:
             self.finish()
         try:
             self._starts[checkout] = Start(self._keeper, checkout, checkout.state(with_index=with_index))
-        except gitrun.NoEvidence as error:
+        except readonly.NoEvidence as error:
             diagnostics.note("cannot note git's refs", root=checkout.root, error=str(error))
         return self._starts.get(checkout)
 
@@ -263,7 +264,7 @@ def _pack(keeper: Keeper, checkout: Checkout, wanted: list[str], before: State, 
         pack = os.fsencode(checkout.git("pack-objects", "-q", "--revs", "--stdout", stdin=writer.path(name)))
         os.ftruncate(fd, 0)
         content.write_at(fd, pack, 0)
-    except (gitrun.NoEvidence, OSError):
+    except (readonly.NoEvidence, OSError):
         os.unlink(writer.path(name))
         return {}
     finally:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
-from corral.places import inside
+from corral.base.locations import inside
 from corral.store.trash import CannotKeep, Keeper, content
 from corral.store.trash.journal import Record, Story
 from corral.undo import disk

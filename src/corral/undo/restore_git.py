@@ -4,8 +4,8 @@ import os
 import tempfile
 from collections.abc import Iterator
 
-from corral.evidence.gitrun import NoEvidence
-from corral.scope import Scope
+from corral.git.readonly import NoEvidence
+from corral.model.scope import Scope
 from corral.store.trash import Keeper, lines
 from corral.store.trash.journal import Record, Story
 from corral.undo import refs

@@ -5,8 +5,8 @@ from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.doctor import claude_code, entry, others
 from corral.agents.doctor.layers import Layer, files, mentions_corral
 from corral.agents.doctor.proof import Check, prove
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
 
 _PARTICULAR = {
     "claude": claude_code.problems,

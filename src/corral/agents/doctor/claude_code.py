@@ -5,12 +5,12 @@ import os
 import re
 import subprocess
 
-from corral import places
 from corral.agents import claude, entries, user_commands
 from corral.agents.doctor.layers import Layer, Problems, is_this_installation, read, winner
-from corral.errors import CorralError
-from corral.policy.model import Policy
-from corral.text import short_path
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import short_path
+from corral.model.policy import Policy
 
 _FAILS_CLOSED_SINCE = (2, 1, 295)
 _DROPS_HOOKS = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
@@ -58,7 +58,7 @@ def problems(layers: list[Layer], policy: Policy) -> Problems:
 
 
 def _of_startup_files(policy: Policy) -> Problems:
-    for path in (f"{places.home()}/{name}" for name in _STARTUP_FILES):
+    for path in (f"{locations.home()}/{name}" for name in _STARTUP_FILES):
         if found := re.search(r"(?m)^[^#\n]*\bclaude\b.* (--bare|--safe-mode|--setting-sources)", read(path)):
             yield f"{short_path(path)} starts it with {found[1]}, which can drop hooks", "Remove that flag."
         if os.path.exists(path) and policy.scope.access(os.path.realpath(path)) == "allowed":

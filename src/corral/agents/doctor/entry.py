@@ -6,7 +6,7 @@ from corral.agents import entries
 from corral.agents.clients import HOOKS
 from corral.agents.doctor.layers import Layer, Problems, is_this_installation
 from corral.agents.settings import Json
-from corral.policy.model import Options, Policy
+from corral.model.policy import Options, Policy
 
 
 def problems(agent: str, layers: list[Layer], policy: Policy) -> Problems:

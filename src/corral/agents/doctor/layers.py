@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from corral import places
 from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.settings import Json
-from corral.text import short_path
+from corral.base import locations
+from corral.base.text import short_path
 
 _MANAGED = {"claude": "/etc/claude-code/managed-settings.json", "gemini": "/etc/gemini-cli/settings.json"}
 
@@ -62,6 +62,6 @@ def winner(layers: list[Layer], *keys: str) -> tuple[object, str]:
 
 def is_this_installation(path: object, name: str) -> bool:
     try:
-        return isinstance(path, str) and os.path.samefile(path, places.launcher(name))
+        return isinstance(path, str) and os.path.samefile(path, locations.launcher(name))
     except (OSError, ValueError):
         return False

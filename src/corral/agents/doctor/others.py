@@ -5,13 +5,13 @@ import os
 import re
 import tomllib
 
-from corral import places
 from corral.agents import entries, settings
 from corral.agents.clients import CLIENTS
 from corral.agents.doctor.layers import Layer, Problems, read, winner
-from corral.errors import CorralError
-from corral.policy.model import Policy
-from corral.text import short_path
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import short_path
+from corral.model.policy import Policy
 
 _COPILOT_ALSO_READS = (
     *(".github/copilot/settings.json", ".github/copilot/settings.local.json"),
@@ -70,7 +70,7 @@ def _gemini_trusts(workspace: str) -> bool:
     except CorralError:
         return False
     rules = {os.path.dirname(path) if how == "TRUST_PARENT" else path: how for path, how in folders.items()}
-    nearest = max((path for path in rules if places.inside(workspace, path)), key=len, default=None)
+    nearest = max((path for path in rules if locations.inside(workspace, path)), key=len, default=None)
     return nearest is not None and rules[nearest] != "DO_NOT_TRUST"
 
 
@@ -84,7 +84,7 @@ def of_copilot(layers: list[Layer], policy: Policy) -> Problems:
             yield f"{layer.name} sets disableAllHooks, so the hook never runs", "Remove that setting."
     folders = _commented(f"{home}/config.json").content.get("trustedFolders")
     trusted = [folder for folder in folders if isinstance(folder, str)] if isinstance(folders, list) else []
-    if in_project and not any(places.inside(policy.workspace, folder) for folder in trusted):
+    if in_project and not any(locations.inside(policy.workspace, folder) for folder in trusted):
         yield "it ignores a project's hooks until you trust the folder", "Start copilot here, and trust it."
     for layer in shared:
         if isinstance(layer.content.get("hooks"), dict) and entries.ours(layer.content, "claude"):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from corral.agents import claude, entries, settings
 from corral.agents.clients import CLIENTS
 from corral.agents.doctor.layers import Layer, files, mentions_corral, winner
-from corral.policy.model import Policy
-from corral.text import quote
+from corral.base.text import quote
+from corral.model.policy import Policy
 
 _PROBE_SECONDS = 60
 

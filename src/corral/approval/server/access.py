@@ -11,11 +11,11 @@ import secrets
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from corral import places
 from corral.approval.webhook import TOKEN_VARIABLE
-from corral.errors import CorralError
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.text import short_path
 from corral.store.files import Lock, unusable, write_durably
-from corral.text import short_path
 
 Role = Literal["approver", "runner"]
 _SHORTEST_TOKEN = 16
@@ -56,7 +56,7 @@ def _host_name(url: str) -> str:
 
 
 def token_path(role: Role) -> str:
-    return f"{places.state_folder('serve')}/{role}-token"
+    return f"{locations.state_folder('serve')}/{role}-token"
 
 
 def new_token() -> str:

@@ -10,7 +10,7 @@ from corral.approval import requests
 from corral.approval.desk import Desk
 from corral.approval.server import page, runners
 from corral.approval.server.access import Access, Role
-from corral.errors import CorralError
+from corral.base.errors import CorralError
 
 MAX_BODY_BYTES = 8_000_000
 _HEADERS = {

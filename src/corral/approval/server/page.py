@@ -7,9 +7,9 @@ from flask import Blueprint, abort, request
 from corral.approval import desk, requests, signatures, wording
 from corral.approval.desk import Desk
 from corral.approval.question import field
+from corral.base.text import printable, short_path
 from corral.store import queue
 from corral.store.queue import Request
-from corral.text import printable, short_path
 
 _HISTORY = 50
 _LONGEST_REASON = 2000

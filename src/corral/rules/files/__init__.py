@@ -3,8 +3,8 @@ submodules have the programs."""
 
 from collections.abc import Iterable, Iterator
 
-from corral.effects import UNKNOWN, Effect, Target, known, shown
 from corral.evidence import devices
+from corral.model.effects import UNKNOWN, Effect, Target, known, shown
 from corral.rules import options, registry
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec

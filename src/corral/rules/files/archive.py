@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
-from corral.effects import Effect
+from corral.model.effects import Effect
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments
 from corral.rules.files.copy import moving

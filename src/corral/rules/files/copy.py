@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from corral.effects import Effect, Target, known, placeholder
+from corral.model.effects import Effect, Target, known, placeholder
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments, creation, is_folder, last_name
 from corral.rules.options import Parsed

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from corral.effects import Effect, known
 from corral.evidence.replay import glob_rule, is_glob
+from corral.model.effects import Effect, known
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments
 

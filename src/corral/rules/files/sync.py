@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
-from corral.effects import UNKNOWN, Effect, Target, placeholder, shown
+from corral.model.effects import UNKNOWN, Effect, Target, placeholder, shown
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments, is_folder, last_name
 from corral.rules.files.copy import landing, moving

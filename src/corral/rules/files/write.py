@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from corral.effects import UNKNOWN, Effect
+from corral.model.effects import UNKNOWN, Effect
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments, creation, is_folder, output, under
 from corral.rules.options import Parsed, Spec

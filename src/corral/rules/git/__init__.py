@@ -5,7 +5,7 @@ Most git commands only read or add. They are answered here, and load none of the
 
 from collections.abc import Iterator, Sequence
 
-from corral.effects import Effect
+from corral.model.effects import Effect
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec

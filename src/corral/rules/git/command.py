@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from corral import rules
-from corral.effects import Effect, Target, known, shown
-from corral.evidence import git, gitrun
+from corral.base.locations import inside
+from corral.evidence import git
 from corral.evidence.git import NoEvidence, Repository
-from corral.places import inside
+from corral.git import readonly
+from corral.model.effects import Effect, Target, known, shown
 from corral.rules import options
 from corral.rules.call import Call, Input
 from corral.rules.git import READING
@@ -143,7 +144,7 @@ class Command:
         elif self._git_dir():
             stored = self.repository.config()
         else:
-            stored = git.parse_config(gitrun.run(self.world.scope, ["-C", "/", "config", "-z", "--list"]))
+            stored = git.parse_config(readonly.run(self.world.scope, ["-C", "/", "config", "-z", "--list"]))
         return stored + self.earlier.settings + self.given_settings()
 
     def effect(self, rule_id: str, names: Iterable[str] = (), **overrides: Any) -> Effect:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from corral import text
-from corral.effects import Effect, Loss, Target, known, shown
+from corral.base import text
 from corral.evidence.git import NoEvidence, Repository
+from corral.model.effects import Effect, Loss, Target, known, shown
 from corral.rules.git.command import Command
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from corral.effects import Effect
 from corral.evidence.git import NoEvidence
+from corral.model.effects import Effect
 from corral.rules.git import refs
 from corral.rules.git.command import Command, is_true
 from corral.rules.options import Parsed

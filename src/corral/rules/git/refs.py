@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from corral import rules, text
-from corral.effects import Effect, Loss, known
+from corral import rules
+from corral.base import text
 from corral.evidence.git import NoEvidence, Repository
+from corral.model.effects import Effect, Loss, known
 from corral.rules.call import Input
 from corral.rules.git import losses
 from corral.rules.git.command import Command

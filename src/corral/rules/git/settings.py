@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from corral.effects import Effect, known, shown
+from corral.model.effects import Effect, known, shown
 from corral.rules.files import acting
 from corral.rules.git import own_variables, refs
 from corral.rules.git.command import COMMAND_VARIABLES, Command, canonical

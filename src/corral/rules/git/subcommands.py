@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from corral import rules
-from corral.effects import Effect, known
 from corral.evidence.git import NoEvidence
+from corral.model.effects import Effect, known
 from corral.rules.call import Call
 from corral.rules.git import ADDING, READING, own_variables, push, refs, settings, tree
 from corral.rules.git.command import Command, OnlyHelp, is_true

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from corral.effects import Effect, Target, known, placeholder
+from corral.base.locations import inside
 from corral.evidence.git import NoEvidence
-from corral.places import inside
+from corral.model.effects import Effect, Target, known, placeholder
 from corral.rules.files import acting, creation, last_name
 from corral.rules.files.copy import destinations, moving
 from corral.rules.files.write import patched_files, reads_from_git

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from corral.effects import Effect
+from corral.model.effects import Effect
 from corral.rules import options, script
 from corral.rules.call import Call, Input
 from corral.rules.options import Parsed, Spec

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from corral import rules
-from corral.effects import UNKNOWN, Effect, known, placeholder
+from corral.model.effects import UNKNOWN, Effect, known, placeholder
 from corral.rules import engine, files, script
 from corral.rules.call import Call, Input
 from corral.rules.wrappers import inside, running

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from corral.effects import Effect, Target
+from corral.model.effects import Effect, Target
 from corral.rules import options, script
 from corral.rules.call import Call, Input
 from corral.rules.inline import acts

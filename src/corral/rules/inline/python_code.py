@@ -4,7 +4,7 @@ import ast
 import warnings
 from collections.abc import Sequence
 
-from corral.effects import Effect, known
+from corral.model.effects import Effect, known
 from corral.rules.call import Call
 from corral.rules.inline import acts, python_library
 from corral.rules.inline.acts import Acts

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.rules.inline import python_services
 from corral.rules.inline.acts import Acts, literal
 from corral.rules.inline.python_values import (

@@ -1,6 +1,6 @@
 """What Python's client libraries do to a database, a cloud or another host. The guard sees none of it."""
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.rules.inline.acts import Acts
 from corral.rules.inline.python_values import DOWNLOADED, Arguments, Client, Method, Table, Value
 

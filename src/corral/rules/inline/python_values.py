@@ -5,7 +5,7 @@ import os
 import re
 from typing import NamedTuple, TypeAlias
 
-from corral.effects import known
+from corral.model.effects import known
 from corral.rules.inline.acts import anything
 
 DOWNLOADED = anything("$(curl)")

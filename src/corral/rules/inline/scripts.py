@@ -7,7 +7,7 @@ built from strings, from variables that are set once, and from a few functions o
 import os
 from collections.abc import Sequence
 
-from corral.effects import UNKNOWN, Effect, known, shown
+from corral.model.effects import UNKNOWN, Effect, known, shown
 from corral.rules.call import Call
 from corral.rules.inline import acts
 from corral.rules.inline.acts import Acts, anything

@@ -3,7 +3,7 @@
 Text that cannot be seen comes back as its source between two `UNKNOWN` marks, like any unknown word.
 """
 
-from corral.effects import UNKNOWN, known, placeholder
+from corral.model.effects import UNKNOWN, known, placeholder
 from corral.rules import script
 from corral.rules.call import Call
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from corral.effects import Effect, Target, shown
+from corral.model.effects import Effect, Target, shown
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.programs import feeds

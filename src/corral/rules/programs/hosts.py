@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from corral.effects import UNKNOWN, Effect
+from corral.model.effects import UNKNOWN, Effect
 from corral.rules.call import Call
 from corral.rules.options import Parsed
 from corral.rules.programs import feeds

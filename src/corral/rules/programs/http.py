@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from corral.effects import UNKNOWN, Effect, Target, known, shown
+from corral.model.effects import UNKNOWN, Effect, Target, known, shown
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from corral import places, rules
-from corral.effects import Effect, Target, known, shown
+from corral import rules
+from corral.base import locations
+from corral.model.effects import Effect, Target, known, shown
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec
@@ -110,6 +111,10 @@ def state_arguments(call: Call) -> Iterator[Effect]:
             spelled = os.path.expanduser(spelled)
         target = call.target(spelled, True)
         path = target.path or target.pattern
-        if path and places.inside(path, places.state_dir()) and not places.inside(path, call.world.scope.tmp):
+        if (
+            path
+            and locations.inside(path, locations.state_dir())
+            and not locations.inside(path, call.world.scope.tmp)
+        ):
             yield call.effect("corral.state", [Target(shown(word))])
             return

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from corral.effects import UNKNOWN, Effect, Target, known, shown
+from corral.base.text import count
 from corral.evidence import processes
 from corral.evidence.processes import Process
+from corral.model.effects import UNKNOWN, Effect, Target, known, shown
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Parsed
 from corral.rules.programs import feeds
-from corral.text import count
 
 # None where it cannot be told which processes are meant.
 Matches = list[Process] | None

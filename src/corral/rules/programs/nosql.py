@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from corral.effects import UNKNOWN, Effect, Target, known, shown
+from corral.model.effects import UNKNOWN, Effect, Target, known, shown
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Spec

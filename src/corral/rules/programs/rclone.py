@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from corral.effects import Effect, known
+from corral.model.effects import Effect, known
 from corral.rules.call import Call
 from corral.rules.options import Parsed
 

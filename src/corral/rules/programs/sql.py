@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from corral.effects import shown
+from corral.model.effects import shown
 from corral.rules.programs.sql_tokens import Dialect, Token, statements
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from corral import rules
-from corral.effects import Effect, Target, known
+from corral.model.effects import Effect, Target, known
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec

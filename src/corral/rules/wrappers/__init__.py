@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from corral import rules
-from corral.effects import Effect, known
+from corral.model.effects import Effect, known
 from corral.rules import options, patterns, registry
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec

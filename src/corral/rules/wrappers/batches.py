@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from corral import rules
-from corral.effects import Effect, known, placeholder
+from corral.base.text import quote
+from corral.model.effects import Effect, known, placeholder
 from corral.rules import script
 from corral.rules.call import Call, Input
 from corral.rules.options import Parsed
@@ -14,7 +15,6 @@ from corral.rules.wrappers import arguments, inside, running
 from corral.shell import escapes
 from corral.shell.context import origin
 from corral.shell.unknown import NUL, masked, unmasked
-from corral.text import quote
 
 _MAX_CALLS = 500
 _SOURCES = (":::", ":::+", "::::", "::::+")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from posixpath import normpath
 
-from corral.effects import Effect, Target, known, shown
+from corral.base.locations import inside
 from corral.evidence import World
-from corral.places import inside
+from corral.model.effects import Effect, Target, known, shown
 from corral.rules.call import Call
 from corral.rules.options import Parsed
 from corral.rules.wrappers import running

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from corral.effects import Effect, known
+from corral.model.effects import Effect, known
 from corral.rules import script
 from corral.rules.call import Call
 from corral.rules.outputs import find_program

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from corral import rules
-from corral.effects import Effect, shown
+from corral.model.effects import Effect, shown
 from corral.rules import options
 from corral.rules.call import Call, Input
 from corral.rules.options import Parsed, Spec

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from corral import rules
-from corral.effects import Effect, known
+from corral.base.text import quote
+from corral.model.effects import Effect, known
 from corral.rules import options, registry
 from corral.rules.call import Call
 from corral.rules.options import Spec
 from corral.rules.wrappers import arguments, described, inside, running, running_operands, with_assignments
-from corral.text import quote
 
 # The subcommands that run what follows them. `_` stands for an operand that comes first.
 _SUBCOMMANDS = {

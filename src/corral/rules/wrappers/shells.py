@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from corral import rules
-from corral.effects import UNKNOWN, Effect, known, placeholder
+from corral.model.effects import UNKNOWN, Effect, known, placeholder
 from corral.rules import options, registry, script
 from corral.rules.call import Call, Input
 from corral.rules.wrappers import running

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from corral import rules
-from corral.effects import UNKNOWN, Effect
+from corral.base.text import quote
+from corral.model.effects import UNKNOWN, Effect
 from corral.rules.call import Call
 from corral.rules.wrappers import arguments, inside, running, running_operands, with_assignments
-from corral.text import quote
 
 # `env $(cat .env) COMMAND`
 _SETTINGS_FILE = rf"{UNKNOWN}\$\((?:cat|e?grep|sed|xargs|<)[^{UNKNOWN}]*env\b[^{UNKNOWN}]*{UNKNOWN}$"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from corral import rules
-from corral.effects import Effect
+from corral.model.effects import Effect
 from corral.rules import options
 from corral.rules.call import Call, Input
 from corral.rules.options import Spec

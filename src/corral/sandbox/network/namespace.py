@@ -9,7 +9,7 @@ import fcntl
 import os
 import socket
 
-from corral.errors import CorralError
+from corral.base.errors import CorralError
 
 _NS_GET_USERNS = 0xB701
 # Without CAP_NET_ADMIN this binds before bubblewrap has brought the loopback up.

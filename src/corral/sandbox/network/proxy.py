@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from corral import text
-from corral.errors import CorralError
-from corral.policy.model import Network
+from corral.base import text
+from corral.base.errors import CorralError
+from corral.model.policy import Network
 from corral.sandbox.network import request
 from corral.sandbox.network.allowlist import Allowlist, literal
 from corral.sandbox.network.request import Request

@@ -5,9 +5,9 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 
-from corral import places
-from corral.errors import CorralError
-from corral.policy.model import Policy
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
 from corral.store import keys
 from corral.store.audit import layout
 from corral.store.audit.layout import Head
@@ -22,7 +22,7 @@ class Log:
 
     def __init__(self, policy: Policy) -> None:
         self._rotate_size = policy.audit.rotate_size
-        self._folder = places.state_folder("log")
+        self._folder = locations.state_folder("log")
         self._path = f"{self._folder}/{layout.CURRENT}"
         if policy.audit.signing_command:
             from corral.store.audit.external import ExternalSigner
@@ -52,7 +52,7 @@ class Log:
             record = {"v": layout.VERSION, "seq": last + 1, "time": _timestamp(), **content}
             if broken:
                 record["broken"] = broken
-            line = self._signed(record | {"prev": prev, "seal": places.sha256(secret)})
+            line = self._signed(record | {"prev": prev, "seal": locations.sha256(secret)})
             if end >= self._rotate_size and self._rotate(last):
                 old, fd, end = fd, self._open(), 0
                 os.close(old)
@@ -63,7 +63,7 @@ class Log:
             if end == 0:
                 sync_folder(self._folder)
             # Not synced: a head may lag behind the log. It must only never be ahead of it.
-            Head(last + 1, places.sha256(line), secret).write(head_fd)
+            Head(last + 1, locations.sha256(line), secret).write(head_fd)
         finally:
             os.close(fd)
 
@@ -128,7 +128,7 @@ def _link(head: Head | None, lines: Iterator[bytes]) -> tuple[int, str, str]:
         if head is None or head.seq == 0:
             return 0, layout.BEFORE_FIRST, ""
         return head.seq, head.sha256, "the records before this one were gone"
-    sha256 = places.sha256(line)
+    sha256 = locations.sha256(line)
     if head and head.sha256 == sha256 and _sealed_by(head, line):
         return head.seq, sha256, ""
     seq = _seq_of(line)
@@ -144,7 +144,7 @@ def _link(head: Head | None, lines: Iterator[bytes]) -> tuple[int, str, str]:
 
 
 def _sealed_by(head: Head, line: bytes) -> bool:
-    return f',"seal":"{places.sha256(head.secret)}","key":'.encode() in line
+    return f',"seal":"{locations.sha256(head.secret)}","key":'.encode() in line
 
 
 def _seq_of(line: bytes) -> int:

@@ -3,9 +3,9 @@
 import os
 import subprocess
 
-from corral.errors import CorralError
-from corral.policy.model import Policy
-from corral.scope import Scope
+from corral.base.errors import CorralError
+from corral.model.policy import Policy
+from corral.model.scope import Scope
 from corral.store import keys
 
 _TIMEOUT_SECONDS = 15

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
-from corral import places
-from corral.errors import CorralError
+from corral.base import locations
+from corral.base.errors import CorralError
 from corral.store.audit import layout
 from corral.store.audit.layout import Head
 from corral.store.files import Lock
@@ -44,7 +44,7 @@ class Snapshot(NamedTuple):
 @contextmanager
 def snapshot(path: str | None = None) -> Iterator[Snapshot]:
     """`path` is a copy of the log's folder, or one of its files. None: this user's own log."""
-    folder = path or f"{places.state_dir()}/log"
+    folder = path or f"{locations.state_dir()}/log"
     with ExitStack() as stack:
         try:
             if path and os.path.basename(path) == layout.CURRENT and os.path.isfile(path):

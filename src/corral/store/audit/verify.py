@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from corral import places
+from corral.base import locations
 from corral.store.audit import layout
 from corral.store.audit.reading import Record, Snapshot, parse
 from corral.store.keys import PublicKey
@@ -51,9 +51,9 @@ def verify(
             _check_link(record, prev, report)
         if "broken" in record:
             report.problem(f"when record {record['seq']} was written, {record['broken']}")
-        prev = places.sha256(line)
+        prev = locations.sha256(line)
         if log.head and record["seq"] == max(log.head.seq, 1):
-            sealed = record.get("seal") == places.sha256(log.head.secret)
+            sealed = record.get("seal") == locations.sha256(log.head.secret)
             head_fits = sealed and (log.head.sha256 == prev or log.head.seq == 0)
         report.records += 1
         report.last = record["seq"]

@@ -22,7 +22,7 @@ from binascii import crc32
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from corral.errors import CorralError
+from corral.base.errors import CorralError
 from corral.store.trash import content, lines
 from corral.store.trash.lines import Record as Record
 from corral.store.trash.shelf import Entry

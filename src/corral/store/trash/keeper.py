@@ -6,9 +6,9 @@ from _thread import RLock
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from corral import diagnostics, places
-from corral.errors import CorralError
-from corral.policy.model import Trash
+from corral.base import diagnostics, locations
+from corral.base.errors import CorralError
+from corral.model.policy import Trash
 from corral.store.trash import content, journal, lines, shelf
 from corral.store.trash.journal import Record, describe
 from corral.store.trash.writer import CannotKeep, Writer
@@ -146,7 +146,7 @@ class Keeper:
         with self._lock:
             if self._writer:
                 self._expected.add(path)
-                digest = None if data is None else places.sha256(data)
+                digest = None if data is None else locations.sha256(data)
                 self._try_to_append({"type": "left", "path": path, "sha256": digest})
 
     def writer(self) -> Writer:
@@ -285,7 +285,7 @@ class Keeper:
         for record, place in _final_places(writer.entry):
             status = _status_if_reachable(place)
             added = added or record["type"] == "added"
-            is_expected = any(places.inside(place, path) for path in self._expected)
+            is_expected = any(locations.inside(place, path) for path in self._expected)
             if status is not None and record["type"] == "mode":
                 writer.append({"type": "left", "inode": record["inode"], "mode": status.st_mode})
             elif status is not None and not is_expected:
@@ -313,7 +313,7 @@ class Keeper:
         writer.unshare_all()
         losses = {"lost": lost, "files": files, "names": names, "git": self._git_losses}
         summary = lines.encode(losses | {"journal": writer.journal_size})
-        places.write_whole(writer.path("summary"), summary)
+        locations.write_whole(writer.path("summary"), summary)
         shelf.account(writer.entry, writer.size + len(summary), self._limits)
         return writer.entry.id if lost else None
 

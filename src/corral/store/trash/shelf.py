@@ -20,8 +20,8 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from corral import places
-from corral.policy.model import Trash
+from corral.base import locations
+from corral.model.policy import Trash
 from corral.store import clock
 from corral.store.trash import lines
 
@@ -71,7 +71,7 @@ def _is_older(time_ns: int, days: float) -> bool:
 
 
 def root() -> str:
-    return f"{places.state_dir()}/trash"
+    return f"{locations.state_dir()}/trash"
 
 
 def _names(folder: str) -> list[str]:
@@ -82,15 +82,15 @@ def _names(folder: str) -> list[str]:
 
 
 def new_entry(workspace: str, entry_id: str) -> Entry:
-    now, key = _next_time(), places.workspace_key(workspace)
+    now, key = _next_time(), locations.workspace_key(workspace)
     hour = time.strftime("%Y-%m-%dT%H", time.gmtime(now // 10**9))
-    folder = f"{places.state_folder('trash')}/{hour}/{now}-{key}-{entry_id}"
+    folder = f"{locations.state_folder('trash')}/{hour}/{now}-{key}-{entry_id}"
     os.makedirs(folder, 0o700)
     return Entry(folder, now, key, entry_id)
 
 
 def _next_time() -> int:
-    fd = os.open(f"{places.state_folder('trash')}/newest", os.O_RDWR | os.O_CREAT, 0o600)
+    fd = os.open(f"{locations.state_folder('trash')}/newest", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         last = lines.decode(os.read(fd, 100).lstrip())
         now = max(time.time_ns(), last["time"] + 1 if last else 0)
@@ -101,7 +101,7 @@ def _next_time() -> int:
 
 
 def entries(workspace: str | None = None, *, newest_first: bool = True) -> Iterator[Entry]:
-    top, wanted = root(), workspace and places.workspace_key(workspace)
+    top, wanted = root(), workspace and locations.workspace_key(workspace)
     for hour in sorted((name for name in _names(top) if name[0].isdigit()), reverse=newest_first):
         for name in sorted(_names(f"{top}/{hour}"), reverse=newest_first):
             started, _, rest = name.partition("-")
@@ -128,7 +128,7 @@ class Usage:
     """The bytes held, and a time that no entry is older than. Its holder may remove entries."""
 
     def __enter__(self) -> "Usage":
-        self._fd = os.open(f"{places.state_folder('trash')}/usage", os.O_RDWR | os.O_CREAT, 0o600)
+        self._fd = os.open(f"{locations.state_folder('trash')}/usage", os.O_RDWR | os.O_CREAT, 0o600)
         fcntl.flock(self._fd, fcntl.LOCK_EX)
         stored = os.read(self._fd, 40)
         whole = len(stored) == 40 and stored.isdigit()

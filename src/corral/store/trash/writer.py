@@ -5,9 +5,9 @@ import fcntl
 import os
 from binascii import crc32
 
-from corral import places, text
-from corral.errors import CorralError
-from corral.policy.model import Trash
+from corral.base import locations, text
+from corral.base.errors import CorralError
+from corral.model.policy import Trash
 from corral.store import clock
 from corral.store.trash import content, lines, shelf
 from corral.store.trash.journal import FORMAT, Record, stored_size
@@ -141,7 +141,7 @@ class Writer:
 
     def _store_version(self, fd: int, status: os.stat_result, path: str) -> Record:
         """A large file that is changed in place shares one copy among its entries, plus a delta each."""
-        note = f"{places.state_folder('trash', 'copies')}/{places.sha256(path)[:32]}"
+        note = f"{locations.state_folder('trash', 'copies')}/{locations.sha256(path)[:32]}"
         stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         try:
             last = lines.first_of(note) or {}
@@ -155,7 +155,7 @@ class Writer:
         self.holds_copy = True
         paths = {field: self.path(name) for field, name in where.items()}
         last = {"stamp": stamp, "where": paths, "stored": stored_size(self.entry, where)}
-        places.write_whole(note, lines.encode(last))
+        locations.write_whole(note, lines.encode(last))
         return where
 
     def _store_delta(self, fd: int, size: int, base_path: str) -> Record | None:

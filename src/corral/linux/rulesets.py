@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from corral.sandbox import linux
+from corral.linux import libc
 
 _CREATE, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 
@@ -24,7 +24,7 @@ HAS_REFER, HAS_TRUNCATE, HAS_SCOPES, HAS_CONNECT = 2, 3, 6, 9
 def version() -> int:
     """0 where the kernel, or a container's filter, does not offer Landlock."""
     try:
-        return linux.syscall(_CREATE, None, 0, 1)
+        return libc.syscall(_CREATE, None, 0, 1)
     except OSError:
         return 0
 
@@ -39,11 +39,11 @@ def restrict(handled: int, rules: Iterable[tuple[str, int]], scopes: int) -> Non
     scopes = scopes if known >= HAS_SCOPES else 0
     if not handled and not scopes:
         return
-    attributes = linux.pack((handled, 8), (0, 8), (scopes, 8))
-    ruleset = linux.syscall(_CREATE, attributes, len(attributes), 0)
+    attributes = libc.pack((handled, 8), (0, 8), (scopes, 8))
+    ruleset = libc.syscall(_CREATE, attributes, len(attributes), 0)
     for path, rights in rules:
         _allow(ruleset, path, rights & handled)
-    linux.syscall(_RESTRICT_SELF, ruleset, 0)
+    libc.syscall(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 
 
@@ -56,5 +56,5 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
     if not stat.S_ISDIR(os.fstat(fd).st_mode):
         rights &= _FOR_A_FILE
     if rights:
-        linux.syscall(_ADD_RULE, ruleset, 1, linux.pack((rights, 8), (fd, 4)), 0)
+        libc.syscall(_ADD_RULE, ruleset, 1, libc.pack((rights, 8), (fd, 4)), 0)
     os.close(fd)

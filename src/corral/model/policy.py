@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from corral.effects import Decision, Needs
-from corral.scope import PathRule, Scope
+from corral.model.effects import Decision, Needs
+from corral.model.scope import PathRule, Scope
 
 PROFILES = ("default", "strict", "readonly", "ci")
 FILE_NAME = "corral.yaml"

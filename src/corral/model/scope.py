@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from corral import places
-from corral.errors import CorralError
-from corral.places import inside
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.base.locations import inside
 
 # "scratch" is the sandbox's own /tmp and ~/.cache; "outside" is everything that is merely readable.
 Access = Literal["allowed", "scratch", "outside", "denied", "hidden"]
@@ -99,12 +99,12 @@ class Scope(NamedTuple):
     @property
     def tmp(self) -> str:
         """The host's folder that this workspace's commands see as /tmp. It may not exist yet."""
-        return f"{places.workspace_state(self.workspace)}/tmp"
+        return f"{locations.workspace_state(self.workspace)}/tmp"
 
     @property
     def cache_store(self) -> str:
         """The host's folder that this workspace's commands see as ~/.cache."""
-        return f"{places.workspace_state(self.workspace)}/cache"
+        return f"{locations.workspace_state(self.workspace)}/cache"
 
     def with_scratch(self, folder: str) -> "Scope":
         """Also writable, with nothing in it worth a question or a place in the trash."""
@@ -195,5 +195,5 @@ class Scope(NamedTuple):
 
     def _ever_writable(self, path: str) -> bool:
         # The workspace counts even while it is read-only: another profile may have written there.
-        in_project = inside(path, self.workspace) and self.workspace not in ("/", places.home())
+        in_project = inside(path, self.workspace) and self.workspace not in ("/", locations.home())
         return in_project or self.writable_root(path) is not None

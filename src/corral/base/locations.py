@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from functools import lru_cache
 
-from corral.errors import CorralError
+from corral.base.errors import CorralError
 
-PACKAGE = os.path.dirname(os.path.realpath(__file__))
+PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 SYSTEM_POLICY = "/etc/corral/policy.yaml"
 
 

@@ -7,8 +7,8 @@ from binascii import crc32
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from corral import places
-from corral.errors import CorralError
+from corral.base import locations
+from corral.base.errors import CorralError
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ def cached(name: str, key: object, build: Callable[[], T]) -> T:
     """
     name = f"{name}.{sys.implementation.cache_tag}"
     try:
-        with open(f"{places.state_dir()}/cache/{name}", "rb") as file:
+        with open(f"{locations.state_dir()}/cache/{name}", "rb") as file:
             checksum, data = file.read(4), file.read()
         if int.from_bytes(checksum) == crc32(data):
             value: T
@@ -45,7 +45,7 @@ def cached(name: str, key: object, build: Callable[[], T]) -> T:
     entry: Any = (key, value)
     data = marshal.dumps(entry)
     try:
-        places.write_whole(f"{places.state_folder('cache')}/{name}", crc32(data).to_bytes(4) + data)
+        locations.write_whole(f"{locations.state_folder('cache')}/{name}", crc32(data).to_bytes(4) + data)
     except (OSError, CorralError):
         pass
     return value

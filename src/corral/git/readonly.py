@@ -8,9 +8,9 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 
-from corral import places
-from corral.errors import CorralError
-from corral.scope import Scope
+from corral.base import locations
+from corral.base.errors import CorralError
+from corral.model.scope import Scope
 
 SECONDS = 10.0
 _MAX_OUTPUT = 64_000_000
@@ -86,7 +86,7 @@ def unconfigured(objects: str, object_format: str | None, ref_storage: str | Non
     extensions += [("refStorage", "reftable")] if ref_storage == "reftable" else []
     try:
         name = "-".join(["git", *(value for _, value in extensions)])
-        folder = os.path.dirname(places.state_folder("cache", name, "refs"))
+        folder = os.path.dirname(locations.state_folder("cache", name, "refs"))
         if not os.path.exists(f"{folder}/config"):
             lines = [
                 "[core]",
@@ -95,7 +95,7 @@ def unconfigured(objects: str, object_format: str | None, ref_storage: str | Non
                 *map(" = ".join, extensions),
                 "",
             ]
-            places.write_whole(f"{folder}/config", "\n".join(lines).encode())
+            locations.write_whole(f"{folder}/config", "\n".join(lines).encode())
     except (CorralError, OSError):
         raise NoEvidence("cannot be asked safely while corral's state folder is read-only") from None
     return {"GIT_COMMON_DIR": folder, "GIT_OBJECT_DIRECTORY": objects, "GIT_CONFIG_NOSYSTEM": "1"}

@@ -1,0 +1,1 @@
+"""What every package needs: errors, safe text, corral's own folders, the cache and diagnostics."""

@@ -1,0 +1,1 @@
+"""git's command line, and running git so that it only looks."""

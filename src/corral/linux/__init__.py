@@ -1,0 +1,1 @@
+"""The kernel's interfaces that Python's own modules lack."""
