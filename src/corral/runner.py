@@ -12,13 +12,14 @@ from corral.base.text import command_line, say
 from corral.model.effects import Effect, Target, Verdict
 from corral.model.policy import Policy
 from corral.policy import gitmode
-from corral.sandbox import credentials, nesting
+from corral.sandbox import nesting
+from corral.sandbox.credentials import secrets
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
     from corral.approval import Channel
-    from corral.sandbox.enclosure import Enclosure
+    from corral.sandbox.backends.base import Enclosure
 
 
 class Request(NamedTuple):
@@ -158,7 +159,7 @@ def _job(request: Request, policy: Policy, verdict: Verdict) -> sandbox.Job:
         cwd=request.cwd,
         env=request.env,
         policy=policy,
-        programs=credentials.calls(starts),
+        programs=secrets.calls(starts),
         git_writable=gitmode.is_writable(policy.scope.git, starts, guarded=_is_guarded(policy)),
         timeout=request.timeout,
     )

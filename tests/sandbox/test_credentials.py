@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from corral.sandbox import credentials
+from corral.sandbox.credentials import secrets
 from tests.support.sandbox import remove_landlock_folder
 from tests.support.waiting import wait_until
 
@@ -267,4 +267,4 @@ def test_a_failure_that_no_credential_explains_gets_no_line(project, agent):
 
 def test_calls_are_named_with_their_subcommand():
     starts = [("/usr/bin/git", "-C", "push", "--no-pager", "fetch", "origin"), ("ls",)]
-    assert credentials.calls(starts) == {"git", "git fetch", "ls"}
+    assert secrets.calls(starts) == {"git", "git fetch", "ls"}

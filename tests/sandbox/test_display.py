@@ -1,6 +1,6 @@
 import pytest
 
-from corral.sandbox.display import Display
+from corral.sandbox.terminal.display import Display
 
 ALTERNATE = b"\x1b[?1049h"
 

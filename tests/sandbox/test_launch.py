@@ -12,7 +12,8 @@ import pytest
 
 from corral import policy, sandbox
 from corral.base.errors import CorralError, Refused
-from corral.sandbox import identity, mounts, remedies
+from corral.sandbox.diagnose import remedies
+from corral.sandbox.plan import mounts
 from corral.store import halt, runs
 from tests.support.sandbox import (
     PYTHON,

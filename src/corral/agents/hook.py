@@ -107,7 +107,7 @@ def _astray(access: Access, policy: Policy) -> Effect | None:
     theirs = policy.scope.host_path(path)
     if access.how == "read" and (os.path.lexists(path) or not os.path.lexists(theirs)):
         return None
-    from corral.sandbox import landlock
+    from corral.sandbox.backends import landlock
 
     # Under Landlock, commands see the host's /tmp.
     if policy.sandbox == "landlock" or os.path.isdir(landlock.own_folder(policy.workspace)):

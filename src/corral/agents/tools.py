@@ -181,7 +181,7 @@ def _unseen_by_commands(event: Event, touched: list[Access], scope: Scope) -> It
 
 
 def _is_in_view(path: str, scope: Scope) -> bool:
-    from corral.sandbox.mounts import SYSTEM
+    from corral.sandbox.plan.mounts import SYSTEM
 
     folders = (*SYSTEM, "/tmp", scope.workspace, *scope.allowed, *scope.readable)
     return any(locations.inside(path, folder) for folder in folders)

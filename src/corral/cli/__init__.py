@@ -72,7 +72,7 @@ def _dispatch(args: list[str]) -> int:
         args = args[1:]
         entrypoint.become_owner(args)
     if os.getpid() == 1:
-        from corral.sandbox.init import serve_as_init
+        from corral.sandbox.process.pid1 import serve_as_init
 
         serve_as_init()
     if args[:1] == ["hook"] and not {"-h", "--help"} & set(args):

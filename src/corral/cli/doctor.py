@@ -12,8 +12,9 @@ from corral.base.errors import FAILED, CorralError
 from corral.base.text import printable, short_path
 from corral.cli.options import policy_options
 from corral.model.policy import Options, Policy
-from corral.sandbox import health, nesting, remedies
-from corral.sandbox.health import Report
+from corral.sandbox import nesting
+from corral.sandbox.diagnose import health, remedies
+from corral.sandbox.diagnose.health import Report
 
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 _IF_MISSING = {

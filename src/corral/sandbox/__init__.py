@@ -17,7 +17,7 @@ from corral.model.effects import Effect
 from corral.sandbox.job import AskHost, Box, Job, Outcome, Watcher
 
 if TYPE_CHECKING:
-    from corral.sandbox.enclosure import Enclosure
+    from corral.sandbox.backends.base import Enclosure
 
 __all__ = ["Box", "Job", "Outcome", "Watcher", "advice", "begin", "explain_failure", "require_linux", "run"]
 
@@ -56,7 +56,7 @@ def run(
 
 def explain_failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> str | None:
     """One line on how the sandbox may have made a command fail."""
-    from corral.sandbox import explain
+    from corral.sandbox.diagnose import explain
 
     return explain.failure(job, effects, outcome)
 
@@ -65,6 +65,6 @@ def advice(job: Job, effects: Iterable[Effect]) -> str | None:
     """One line with what the command is about to look for, and the sandbox will not show it."""
     if job.programs.isdisjoint(("lsof", "fuser", "ss", "netstat")):
         return None
-    from corral.sandbox import ports
+    from corral.sandbox.diagnose import ports
 
     return ports.advice(job.policy.workspace, (effect.argv for effect in effects if effect.verb == "run"))

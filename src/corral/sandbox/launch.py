@@ -8,12 +8,12 @@ from corral.base.errors import CorralError
 from corral.base.locations import inside
 from corral.base.text import say
 from corral.model.scope import Scope
-from corral.sandbox import descriptors, front
-from corral.sandbox.channel import Unavailable
-from corral.sandbox.enclosure import Enclosure
+from corral.sandbox.backends.base import Enclosure
 from corral.sandbox.job import AskHost, Backend, Job, Opening, Outcome, Watcher
-from corral.sandbox.leader import Company
-from corral.sandbox.screen import Screen
+from corral.sandbox.process import descriptors, front
+from corral.sandbox.process.ipc import Unavailable
+from corral.sandbox.process.leader import Company
+from corral.sandbox.terminal.lending import Screen
 
 if TYPE_CHECKING:
     from corral.sandbox.network import Proxy
@@ -65,9 +65,9 @@ def _opening(backend: Backend, job: Job, proxy: "Proxy | None") -> Opening:
     opening = Opening(env=proxy.environment() if proxy else {})
     if not job.policy.credentials:
         return opening
-    from corral.sandbox import credentials
+    from corral.sandbox.credentials import secrets
 
-    grant = credentials.granted(job.policy, job.programs, job.env, can_mount=backend == "bubblewrap")
+    grant = secrets.granted(job.policy, job.programs, job.env, can_mount=backend == "bubblewrap")
     return Opening(grant.mounts, {**grant.env, **opening.env})
 
 
@@ -96,7 +96,7 @@ def run_with(
             diagnostics.note("sandbox", backend=backend, own_pids=enclosure.own_pids)
             if job.policy.network.mode == "host":
                 return front.run_in(enclosure, company)
-            from corral.sandbox.isolation import Counters
+            from corral.sandbox.diagnose.network_errors import Counters
 
             counters = Counters(enclosure)
             return front.run_in(enclosure, company)._replace(cut_off=counters.has_failed())
@@ -108,15 +108,15 @@ def run_with(
 
 def _enclose(backend: Backend, job: Job, opening: Opening, *, guarded: bool) -> Enclosure:
     if backend == "bubblewrap":
-        from corral.sandbox.bubblewrap import Bubblewrap
+        from corral.sandbox.backends.bubblewrap.backend import Bubblewrap
 
         return Bubblewrap(job, opening, guarded=guarded)
-    from corral.sandbox.landlock import Landlock
+    from corral.sandbox.backends.landlock import Landlock
 
     return Landlock(job, opening, guarded=guarded)
 
 
 def _cannot_start(cause: str) -> CorralError:
-    from corral.sandbox import remedies
+    from corral.sandbox.diagnose import remedies
 
     return CorralError(f"no sandbox, so nothing ran: {cause}", remedies.for_bubblewrap())

@@ -13,7 +13,8 @@ from corral.base import locations, text
 from corral.base.errors import CorralError
 from corral.model.effects import Verdict
 from corral.model.policy import Network, Policy
-from corral.sandbox import Job, Watcher, mounts
+from corral.sandbox import Job, Watcher
+from corral.sandbox.plan import mounts
 from corral.undo import diffs, overlay
 from corral.undo.overlay import Change
 

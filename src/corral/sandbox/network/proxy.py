@@ -11,10 +11,10 @@ from contextlib import suppress
 from corral.base import text
 from corral.base.errors import CorralError
 from corral.model.policy import Network
+from corral.sandbox.credentials.sshconfig import GITS_SSH
 from corral.sandbox.network import request
 from corral.sandbox.network.allowlist import Allowlist, literal
 from corral.sandbox.network.request import Request
-from corral.sandbox.sshconfig import GITS_SSH
 
 # Host, port, and the inward address that the host leads to, if that is what is wrong with it.
 AskHost = Callable[[str, int, str], bool]

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Mapping
 
-from corral.sandbox.descriptors import Descriptors
 from corral.sandbox.job import Backend, Job
+from corral.sandbox.process.descriptors import Descriptors
 
 
 class Enclosure:

@@ -8,9 +8,9 @@ import os
 from collections.abc import Generator, Iterator, Sequence
 
 from corral.base.errors import CorralError
-from corral.sandbox import descriptors
-from corral.sandbox.channel import Unavailable, collect
-from corral.sandbox.mounts import Mount
+from corral.sandbox.plan.mounts import Mount
+from corral.sandbox.process import descriptors
+from corral.sandbox.process.ipc import Unavailable, collect
 
 # As process 1, bash reaps orphans while it waits, and takes no signal that it has no handler for.
 _WAIT = "trap '' INT; printf '\\0'; exec >&- 2>&-; read"

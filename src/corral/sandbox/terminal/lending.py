@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from corral.sandbox.channel import Channel
+from corral.sandbox.process.ipc import Channel
 
 
 class Screen:

@@ -2,7 +2,7 @@
 
 import os
 
-from corral.sandbox.enclosure import Enclosure
+from corral.sandbox.backends.base import Enclosure
 
 # No route out; refused on the loopback; a question to a name server on the host's loopback.
 _FAILURES = {b"Ip:": b"OutNoRoutes", b"Tcp:": b"AttemptFails", b"Udp:": b"NoPorts"}

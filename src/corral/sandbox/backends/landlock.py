@@ -14,10 +14,10 @@ from corral.base.errors import CorralError
 from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.linux import rulesets
-from corral.sandbox import caches, environment, mounts, repositories, shims, sockets, standins
-from corral.sandbox.channel import Unavailable
-from corral.sandbox.enclosure import Enclosure
+from corral.sandbox.backends.base import Enclosure
 from corral.sandbox.job import Job, Opening
+from corral.sandbox.plan import caches, environment, host_sockets, mounts, private_files, pyenv, repositories
+from corral.sandbox.process.ipc import Unavailable
 
 _READ = rulesets.READ_FILE | rulesets.EXECUTE
 _WRITE = rulesets.FILES & ~(rulesets.MAKE_CHAR | rulesets.MAKE_BLOCK) | rulesets.CONNECT
@@ -46,8 +46,8 @@ class Landlock(Enclosure):
         self.revealed = tuple(source for source, _ in opening.mounts)
         sources = {place: source for source, place in opening.mounts}
         opening = Opening(env={name: sources.get(value, value) for name, value in opening.env.items()})
-        services = () if self.offline else sockets.name_services()
-        self.sockets = (*filter(sockets.exists, self.revealed), *services)
+        services = () if self.offline else host_sockets.name_services()
+        self.sockets = (*filter(host_sockets.exists, self.revealed), *services)
         self.git_folders = repositories.outside_folders(scope) if job.git_writable else ()
         own = _claim(own_folder(scope.workspace))
         # A container's /tmp is nobody else's, unless something that needs protecting is there.
@@ -81,10 +81,10 @@ class Landlock(Enclosure):
     def _private_variables(self, own: str) -> dict[str, str]:
         env, scope = self.job.env, self._scope
         for name in ("tmp", "cache"):
-            standins.mount_point(own, name, is_folder=True)
+            private_files.mount_point(own, name, is_folder=True)
         for path, source in caches.from_host(f"{own}/cache", env):
-            standins.link(own, path[len(own) + 1 :], source)
-        found = caches.variables(f"{own}/cache", env, scope) | shims.variables(env, scope)
+            private_files.link(own, path[len(own) + 1 :], source)
+        found = caches.variables(f"{own}/cache", env, scope) | pyenv.variables(env, scope)
         # Not in the cache itself, which a command can swap for a link.
         found |= caches.npm_settings(own, own, env, scope, self.revealed)
         for name in ("TMPDIR", *filter(env.get, ("TMP", "TEMP"))):
@@ -143,7 +143,7 @@ def own_folder(workspace: str) -> str:
 
 
 def _claim(path: str) -> str:
-    standins.ensure_folder(path)
+    private_files.ensure_folder(path)
     status = os.lstat(path)
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
         raise CorralError(f"{path} is not this user's own folder", "Remove it.")

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from corral.base.errors import CorralError, Refused
 from corral.linux import libc
-from corral.sandbox import descriptors, leader
-from corral.sandbox.channel import CLOSED, Channel, fork
 from corral.sandbox.job import Box
-from corral.sandbox.leader import Ending, Launch
+from corral.sandbox.process import descriptors, leader
+from corral.sandbox.process.ipc import CLOSED, Channel, fork
+from corral.sandbox.process.leader import Ending, Launch
 from corral.store import halt, runs
 
 

@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from corral.base.errors import CorralError
 from corral.linux import libc
-from corral.sandbox import descriptors, limits, nesting, seccomp
-from corral.sandbox.channel import Channel, Signals, failure, fork
-from corral.sandbox.descriptors import Descriptors
-from corral.sandbox.enclosure import Enclosure
+from corral.sandbox import nesting
+from corral.sandbox.backends.base import Enclosure
 from corral.sandbox.job import Watcher
-from corral.sandbox.screen import Screen
+from corral.sandbox.process import descriptors, limits, seccomp
+from corral.sandbox.process.descriptors import Descriptors
+from corral.sandbox.process.ipc import Channel, Signals, failure, fork
+from corral.sandbox.terminal.lending import Screen
 from corral.store.runs import Tree
 
 if TYPE_CHECKING:

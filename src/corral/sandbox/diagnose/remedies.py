@@ -5,7 +5,7 @@ import shutil
 
 from corral.base import locations
 from corral.base.text import quote
-from corral.sandbox.landlock import in_container
+from corral.sandbox.backends.landlock import in_container
 
 APPARMOR_PROFILE = f"{locations.PACKAGE}/sandbox/corral-bwrap.apparmor"
 

@@ -86,7 +86,7 @@ def granted(policy: Policy, programs: frozenset[str], env: Mapping[str, str], *,
     shares_connections = False
     for grant in _called(policy.credentials, programs):
         if grant.name == "ssh":
-            from corral.sandbox import sshconfig
+            from corral.sandbox.credentials import sshconfig
 
             named, shares_connections = sshconfig.read(policy.scope)
             grant = grant._replace(paths=grant.paths + named)
@@ -106,7 +106,7 @@ def granted(policy: Policy, programs: frozenset[str], env: Mapping[str, str], *,
 
 
 def _without_sharing(grant: Grant, env: Mapping[str, str], can_mount: bool) -> Grant:
-    from corral.sandbox import sshconfig
+    from corral.sandbox.credentials import sshconfig
 
     if can_mount:
         config, copy = os.path.realpath(sshconfig.main_file()), sshconfig.copy_without_sharing()
@@ -224,9 +224,10 @@ def _has_ssh(env: Mapping[str, str]) -> bool:
 
 
 def _names_an_agent(scope: Scope) -> bool:
-    from corral.sandbox import sockets, sshconfig
+    from corral.sandbox.credentials import sshconfig
+    from corral.sandbox.plan import host_sockets
 
-    return any(map(sockets.exists, sshconfig.read(scope).paths))
+    return any(map(host_sockets.exists, sshconfig.read(scope).paths))
 
 
 def _uses_ssh(argv: Sequence[str], scope: Scope) -> bool:

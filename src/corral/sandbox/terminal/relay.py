@@ -17,8 +17,8 @@ from collections.abc import Callable
 from typing import Any
 
 from corral.linux import libc
-from corral.sandbox import readers
-from corral.sandbox.display import Display
+from corral.sandbox.terminal import pending_reads
+from corral.sandbox.terminal.display import Display
 
 _TIOCGDEV, _TIOCSPTLCK, _TIOCGPTPEER = 0x80045432, 0x40045431, 0x5441
 _INPUT, _OUTPUT, _LOCAL, _KEYS = 0, 1, 3, 6
@@ -156,9 +156,9 @@ class Terminal:
     def _is_awaited(self) -> bool:
         if not self._session or select.select([self._probe], [], [], 0)[0]:
             return False
-        if readers.is_reading(self._probe):
+        if pending_reads.is_reading(self._probe):
             return True
-        return self._in_foreground() and readers.is_polling(self._probe, self._session)
+        return self._in_foreground() and pending_reads.is_polling(self._probe, self._session)
 
     def _in_foreground(self) -> bool:
         try:

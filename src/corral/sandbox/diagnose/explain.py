@@ -7,7 +7,7 @@ from corral.base.locations import inside
 from corral.base.text import quote, short_path, size
 from corral.model.effects import Effect, known
 from corral.model.scope import Scope
-from corral.sandbox import credentials
+from corral.sandbox.credentials import secrets
 from corral.sandbox.job import Job, Outcome
 
 _MOST_WORDS = 200
@@ -38,7 +38,7 @@ def failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> str | None
         (_about_blocked_git(job, blocked) or _about(blocked, scope, may_write=True) if blocked else None)
         or _about_mentioned(job, effects, commands)
         or (_about_network(job) if outcome.cut_off else None)
-        or credentials.missing(job.policy, commands, job.env)
+        or secrets.missing(job.policy, commands, job.env)
         or _about_variables(job)
         or _about_git(job)
         or (_about_outside(blocked) if blocked else None)
@@ -97,7 +97,7 @@ def _about_variables(job: Job) -> str | None:
     text = " ".join(job.argv)
     words = set("".join(char if char.isalnum() or char == "_" else " " for char in text).split())
     # A grant may set it, or the command itself.
-    wanted = words - credentials.variables(job.policy, job.programs, job.env)
+    wanted = words - secrets.variables(job.policy, job.programs, job.env)
     for name in job.env:
         if name in wanted and f"{name}=" not in text and job.policy.scope.hides_variable(name):
             return f"${name} is hidden in the sandbox (hidden_env); a person can list it in scope.allowed_env"
@@ -174,7 +174,7 @@ def _about(path: str, scope: Scope, may_write: bool) -> str | None:
 
 
 def _is_shown(path: str, scope: Scope) -> bool:
-    from corral.sandbox.mounts import SYSTEM
+    from corral.sandbox.plan.mounts import SYSTEM
 
     roots = (*SYSTEM, "/dev", "/proc", "/tmp", scope.workspace, *scope.allowed, *scope.readable)
     return any(inside(path, root) or inside(root, path) for root in roots)

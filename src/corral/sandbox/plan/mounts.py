@@ -17,8 +17,8 @@ from typing import Literal, NamedTuple
 
 from corral.base import locations
 from corral.base.locations import inside
-from corral.sandbox import caches, environment, repositories, shims, sockets, standins
 from corral.sandbox.job import Job
+from corral.sandbox.plan import caches, environment, host_sockets, private_files, pyenv, repositories
 
 SYSTEM = ("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys", "/nix")
 # The host's own, and root needs no capability to set a kernel switch or to change a device's mode.
@@ -143,17 +143,17 @@ class _Planner:
             self.seals |= {path: Seal("read-only", path) for path in _KEPT_FROM_ROOT}
         self.add(Mount("proc", "/proc"))
         self.add(Mount("blank", "/run"))
-        self.add(Mount("read", STANDINS, standins.files()))
+        self.add(Mount("read", STANDINS, private_files.files()))
 
     def add_private_folders(self) -> None:
-        self._add_private(Mount("write", "/tmp", standins.private_folder(self.scope.tmp)))
+        self._add_private(Mount("write", "/tmp", private_files.private_folder(self.scope.tmp)))
         runtime = os.path.normpath(self.job.env.get("XDG_RUNTIME_DIR", ""))
         if runtime.startswith("/run/"):
             self._add_private(Mount("memory", runtime))
         self.cache = self.scope.cache
-        if not standins.ensure_folder(self.cache):
+        if not private_files.ensure_folder(self.cache):
             self.cache = "/tmp/.cache"
-        self._add_private(Mount("write", self.cache, standins.private_folder(self.scope.cache_store)))
+        self._add_private(Mount("write", self.cache, private_files.private_folder(self.scope.cache_store)))
 
     def _add_private(self, mount: Mount) -> None:
         if not self.scope.writable_root(mount.path):
@@ -175,10 +175,10 @@ class _Planner:
 
     def keep_tools_working(self) -> None:
         self.show([os.path.realpath("/etc/resolv.conf")])
-        if copy := standins.ssh_includes():
-            self.add(Mount("read", standins.SSH_INCLUDES, copy))
-        if (rehash := shims.rehash_program(self.job.env, self.scope)) and self.is_shown(rehash):
-            self.add(Mount("read", rehash, standins.idle_program()))
+        if copy := private_files.ssh_includes():
+            self.add(Mount("read", private_files.SSH_INCLUDES, copy))
+        if (rehash := pyenv.rehash_program(self.job.env, self.scope)) and self.is_shown(rehash):
+            self.add(Mount("read", rehash, private_files.idle_program()))
         if self.scope.visible != "all":
             return
         on_path = [folder for folder in self.job.env.get("PATH", "").split(":") if folder.startswith("/run/")]
@@ -228,12 +228,12 @@ class _Planner:
 
     def mask_sockets(self, revealed: set[str], *, everywhere: bool) -> None:
         own = None
-        for name, inode in sockets.listening().items():
+        for name, inode in host_sockets.listening().items():
             if not everywhere and not self.scope.writable_root(name):
                 continue
             path = os.path.realpath(name)
-            if self.is_shown(path) and sockets.exists(path) and path not in revealed:
-                own = sockets.of_earlier_commands(self.scope.workspace) if own is None else own
+            if self.is_shown(path) and host_sockets.exists(path) and path not in revealed:
+                own = host_sockets.of_earlier_commands(self.scope.workspace) if own is None else own
                 if inode not in own and path not in self.scope.allowed:
                     self.seals[path] = Seal("close", path)
 
@@ -251,7 +251,7 @@ class _Planner:
             holder = self.holder(os.path.dirname(mount.path))
             if holder.path in self.private and holder.source:
                 is_folder = not mount.source or stat.S_ISDIR(os.stat(mount.source).st_mode)
-                standins.mount_point(holder.source, mount.path[len(holder.path) + 1 :], is_folder)
+                private_files.mount_point(holder.source, mount.path[len(holder.path) + 1 :], is_folder)
         seals = [self.seals[path] for path in sorted(self.seals, key=_by_depth)]
         git_folders = tuple(root for root in self.writable if root not in self.scope.allowed)
         return View(mounts, seals, tuple(self.private), self.cache, git_folders)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from corral.base import locations
 from corral.model.scope import Scope
-from corral.sandbox import standins
+from corral.sandbox.plan import private_files
 
 # GIT_SSH_COMMAND takes the place of core.sshCommand, so it has to run that itself.
 GITS_SSH = """sh -c "$(git config core.sshCommand || echo ssh)"' "$@"' ssh"""
@@ -44,7 +44,7 @@ def copy_without_sharing() -> str:
     """A file to show in place of the main one. Of a setting's values ssh takes the first."""
     content = b"ControlPath none\n" + _text(main_file())
     path = f"{locations.state_folder('standins')}/ssh-config-{locations.sha256(repr(content))[:16]}"
-    return standins.write_once(path, content)
+    return private_files.write_once(path, content)
 
 
 def _text(path: str) -> bytes:

@@ -3,8 +3,8 @@
 import os
 
 from corral.linux import libc
-from corral.sandbox import bwrap
-from corral.sandbox.channel import Unavailable
+from corral.sandbox.backends.bubblewrap import spawn
+from corral.sandbox.process.ipc import Unavailable
 
 APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
@@ -24,7 +24,7 @@ class Identity:
             return
         flags = ["--unshare-user", "--uid", str(self._uid), "--gid", str(self._gid), "--ro-bind", "/", "/"]
         reader, writer = os.pipe()
-        pid = bwrap.start_and_wait(*self._programs, flags, reader)
+        pid = spawn.start_and_wait(*self._programs, flags, reader)
         self._ready_made = os.open(f"/proc/{pid}/ns/user", os.O_RDONLY)
         os.close(writer)
         os.wait()

@@ -6,7 +6,7 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from corral.sandbox import sockets
+from corral.sandbox.plan import host_sockets
 from corral.store import runs
 
 _LISTEN = "0A"
@@ -47,7 +47,7 @@ def _ports_in(word: str) -> list[int]:
 
 
 def _listened_on(host_pid: int) -> set[int]:
-    held = sockets.held_by(host_pid)
+    held = host_sockets.held_by(host_pid)
     ports = set()
     for table in ("tcp", "tcp6") if held else ():
         try:

@@ -13,11 +13,13 @@ from corral.base.text import short_path
 from corral.linux import rulesets
 from corral.model.policy import Policy
 from corral.model.scope import Scope
-from corral.sandbox import explain, landlock, launch, remedies
-from corral.sandbox.channel import Unavailable
+from corral.sandbox import launch
+from corral.sandbox.backends import landlock
+from corral.sandbox.diagnose import explain, remedies
 from corral.sandbox.job import Backend, Job
-from corral.sandbox.leader import Company
-from corral.sandbox.screen import Screen
+from corral.sandbox.process.ipc import Unavailable
+from corral.sandbox.process.leader import Company
+from corral.sandbox.terminal.lending import Screen
 
 _HAS_OVERLAY = (0, 11)
 

@@ -11,12 +11,13 @@ from collections.abc import Generator
 
 from corral.base.errors import CorralError
 from corral.linux import libc, rulesets
-from corral.sandbox import bwrap, caches, commons, environment, mounts, sockets
-from corral.sandbox.channel import Unavailable
-from corral.sandbox.descriptors import Descriptors
-from corral.sandbox.enclosure import Enclosure
-from corral.sandbox.identity import Identity
+from corral.sandbox.backends.base import Enclosure
+from corral.sandbox.backends.bubblewrap import shared_namespaces, spawn
+from corral.sandbox.backends.bubblewrap.user_namespace import Identity
 from corral.sandbox.job import Job, Opening
+from corral.sandbox.plan import caches, environment, host_sockets, mounts
+from corral.sandbox.process.descriptors import Descriptors
+from corral.sandbox.process.ipc import Unavailable
 
 
 class Bubblewrap(Enclosure):
@@ -31,10 +32,10 @@ class Bubblewrap(Enclosure):
             raise Unavailable("there is no bubblewrap outside the writable paths") from None
         self._bash = "/bin/bash" if os.path.exists("/bin/bash") else scope.trusted_program("bash")
         self._own_network = job.policy.network.mode != "host"
-        services = () if self._own_network else sockets.name_services()
+        services = () if self._own_network else host_sockets.name_services()
         shown = (*opening.mounts, *zip(services, services, strict=True))
         self.revealed = tuple(place for _, place in opening.mounts)
-        self.sockets = tuple(place for source, place in shown if sockets.exists(source))
+        self.sockets = tuple(place for source, place in shown if host_sockets.exists(source))
         self._refuses_sockets = rulesets.version() >= rulesets.HAS_CONNECT
         self._view = mounts.plan(job, shown, guarded=guarded, mask_sockets=not self._refuses_sockets)
         self.private, self.git_folders = self._view.private, self._view.git_folders
@@ -76,7 +77,7 @@ class Bubblewrap(Enclosure):
             self.hold(writer)
             yield from self._found(reader)
             return
-        with commons.lease(self.job.policy.workspace, self.job.policy.network.mode) as lease:
+        with shared_namespaces.lease(self.job.policy.workspace, self.job.policy.network.mode) as lease:
             self.hold(lease.fd)
             if not lease.keeper:
                 lease.announce((yield from self._found(lease.reader)))
@@ -90,7 +91,7 @@ class Bubblewrap(Enclosure):
             try:
                 self.own_pids = True
                 keeper = yield from self._start([*flags, "--unshare-pid", "--as-pid-1"], lease)
-            except bwrap.NoFreshProc:
+            except spawn.NoFreshProc:
                 # With the container's /proc, `ps` and `kill` only agree on the container's pids.
                 self.own_pids = False
                 keeper = yield from self._start(flags, lease)
@@ -121,9 +122,9 @@ class Bubblewrap(Enclosure):
         arguments = [
             *flags,
             "--unshare-ipc",
-            *bwrap.mount_arguments(self._view.mounts, own_pids=self.own_pids),
+            *spawn.mount_arguments(self._view.mounts, own_pids=self.own_pids),
         ]
-        return bwrap.start(self._bwrap, self._bash, arguments, stdin, passed)
+        return spawn.start(self._bwrap, self._bash, arguments, stdin, passed)
 
     def _open(self, pid: int, name: str) -> int:
         return self.hold(os.open(f"/proc/{pid}/{name}", os.O_RDONLY))

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 from corral.base import locations
 from corral.base.locations import inside
 from corral.model.scope import Scope
-from corral.sandbox import npmrc, standins
-from corral.sandbox.environment import is_writable
+from corral.sandbox.plan import npmrc, private_files
+from corral.sandbox.plan.environment import is_writable
 
 # Tools that keep their cache elsewhere than under XDG_CACHE_HOME, and their folder in ours.
 _ALWAYS_MOVED = {
@@ -69,7 +69,7 @@ def npm_settings(
     """Leave the user's settings for npm in the cache, which is `store` on the host, and point npm there."""
     if not (content := npmrc.settings(scope, env, revealed)):
         return {}
-    standins.write(store, "npmrc", content)
+    private_files.write(store, "npmrc", content)
     return {"npm_config_userconfig": f"{cache}/npmrc"}
 
 

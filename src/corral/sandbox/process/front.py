@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 from corral.base.errors import TIMED_OUT, CorralError
 from corral.base.text import say
 from corral.linux import libc
-from corral.sandbox.channel import CLOSED, Channel, Signals, collect, failure, fork
-from corral.sandbox.descriptors import Descriptors
-from corral.sandbox.enclosure import Enclosure
+from corral.sandbox.backends.base import Enclosure
 from corral.sandbox.job import Job, Outcome
-from corral.sandbox.leader import Company, Ending, Launch
-from corral.sandbox.supervisor import supervise
+from corral.sandbox.process.descriptors import Descriptors
+from corral.sandbox.process.ipc import CLOSED, Channel, Signals, collect, failure, fork
+from corral.sandbox.process.leader import Company, Ending, Launch
+from corral.sandbox.process.supervisor import supervise
 
 if TYPE_CHECKING:
-    from corral.sandbox.terminal import Terminal
+    from corral.sandbox.terminal.relay import Terminal
 
 _FROM_KEYS = {_signal.SIGINT, _signal.SIGQUIT, _signal.SIGTSTP}
 _FOR_ONE_PROCESS = {_signal.SIGUSR1, _signal.SIGUSR2, _signal.SIGALRM}
@@ -76,7 +76,7 @@ def _terminal(enclosure: Enclosure) -> "Terminal | None":
     real = _real_terminal(enclosure.job)
     if real is None:
         return None
-    from corral.sandbox.terminal import Terminal
+    from corral.sandbox.terminal.relay import Terminal
 
     return Terminal(real, enclosure.open_pty)
 

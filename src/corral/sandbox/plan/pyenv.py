@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from corral.base import locations
 from corral.model.scope import Scope
-from corral.sandbox.environment import is_writable
+from corral.sandbox.plan.environment import is_writable
 
 
 def rehash_program(env: Mapping[str, str], scope: Scope) -> str | None:

@@ -1,0 +1,1 @@
+"""The mechanisms that confine a process: bubblewrap, or Landlock where namespaces are forbidden."""

@@ -1,0 +1,1 @@
+"""Hidden secrets that a policy shows to the programs that need them."""

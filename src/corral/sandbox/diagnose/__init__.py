@@ -1,0 +1,1 @@
+"""Why a sandbox cannot start, or why a command failed inside one."""
