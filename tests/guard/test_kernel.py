@@ -11,8 +11,8 @@ import sys
 import psutil
 import pytest
 
-from corral.guard import bpf, kernel
-from corral.guard.syscalls import MACHINES, SYSCALLS
+from corral.guard.intercept import kernel, seccomp
+from corral.guard.intercept.syscalls import MACHINES, SYSCALLS
 from tests.support.guard import converse, run_python, script
 
 
@@ -64,20 +64,22 @@ def test_the_numbers_are_the_kernels(machine, header):
 def test_only_what_can_change_something_leaves_the_kernel(machine):
     number = {call.name: call.number(machine) for call in SYSCALLS}
 
-    def answer(name, *args, extras=bpf.Extras()):  # noqa: B008
-        return evaluate(bpf.program(machine, extras), MACHINES[machine][0], number[name], *args)
+    def answer(name, *args, extras=seccomp.Extras()):  # noqa: B008
+        return evaluate(seccomp.program(machine, extras), MACHINES[machine][0], number[name], *args)
 
-    assert answer("openat", 0, 0, os.O_RDONLY | os.O_CLOEXEC) == bpf.ALLOW
-    assert answer("openat", 0, 0, os.O_RDONLY, extras=bpf.Extras(reads=True)) == bpf.NOTIFY
-    assert answer("openat", 0, 0, os.O_TRUNC) == answer("unlinkat") == answer("execve") == bpf.NOTIFY
-    assert answer("utimensat", 3, 0) == answer("prctl", 15) == bpf.ALLOW
-    assert {answer("fchmod", 3, mode) for mode in (0o644, 0o100755, 0o664, 0o775)} == {bpf.ALLOW}
-    assert {answer("fchmod", 3, mode) for mode in (0, 0o777, 0o4755)} == {bpf.NOTIFY}
+    assert answer("openat", 0, 0, os.O_RDONLY | os.O_CLOEXEC) == seccomp.ALLOW
+    assert answer("openat", 0, 0, os.O_RDONLY, extras=seccomp.Extras(reads=True)) == seccomp.NOTIFY
+    assert answer("openat", 0, 0, os.O_TRUNC) == answer("unlinkat") == answer("execve") == seccomp.NOTIFY
+    assert answer("utimensat", 3, 0) == answer("prctl", 15) == seccomp.ALLOW
+    assert {answer("fchmod", 3, mode) for mode in (0o644, 0o100755, 0o664, 0o775)} == {seccomp.ALLOW}
+    assert {answer("fchmod", 3, mode) for mode in (0, 0o777, 0o4755)} == {seccomp.NOTIFY}
     assert (
-        answer("utimensat", 3, 1 << 32) == answer("fchmod", extras=bpf.Extras(descriptors=True)) == bpf.NOTIFY
+        answer("utimensat", 3, 1 << 32)
+        == answer("fchmod", extras=seccomp.Extras(descriptors=True))
+        == seccomp.NOTIFY
     )
-    assert answer("io_uring_setup") == bpf.FAIL | errno.ENOSYS
-    assert evaluate(bpf.program(machine, bpf.Extras()), 0x40000003, 10) == bpf.KILL
+    assert answer("io_uring_setup") == seccomp.FAIL | errno.ENOSYS
+    assert evaluate(seccomp.program(machine, seccomp.Extras()), 0x40000003, 10) == seccomp.KILL
 
 
 def test_io_uring_is_absent(project):

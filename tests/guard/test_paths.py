@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from corral.guard.paths import CWD, NOWHERE, Resolver
-from corral.guard.permits import same_command
+from corral.guard.intercept.paths import CWD, NOWHERE, Resolver
+from corral.guard.process.permits import same_command
 from corral.model.scope import Scope
 
 NAMES = ["a", "b", "file", "up", "far", "loop", "dangling", "absent", ".", "..", ""]

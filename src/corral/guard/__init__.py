@@ -5,7 +5,7 @@ events, arguments, paths     which files it names
 processes, commands          which process made it, as part of which command
 programs, files, renames     what it means
 boundary, gitdir, sockets    what is out of bounds
-losses, referee, permits     the trash, the judge and the gate
+losses, reporter, permits     the trash, the judge and the gate
 """
 
 from collections.abc import Callable
@@ -27,7 +27,7 @@ __all__ = ["create", "for_dry_run", "obstacle"]
 @cache
 def obstacle() -> str | None:
     """Why the guard cannot run here, if it cannot."""
-    from corral.guard import kernel
+    from corral.guard.intercept import kernel
 
     error = kernel.obstacle()
     return error.strerror if error else None

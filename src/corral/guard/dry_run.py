@@ -6,11 +6,11 @@ import os
 from corral import rules
 from corral.base import text
 from corral.evidence import World
-from corral.guard import bpf, kernel, syscalls
-from corral.guard.arguments import Arguments, Reader
-from corral.guard.handover import Handover
-from corral.guard.identity import Identity
-from corral.guard.listener import Listener
+from corral.guard.intercept import kernel, seccomp, syscalls
+from corral.guard.intercept.arguments import Arguments, Reader
+from corral.guard.intercept.handover import Handover
+from corral.guard.intercept.listener import Listener
+from corral.guard.process.executables import Identity
 from corral.sandbox import Box, Job
 
 
@@ -24,7 +24,7 @@ class DryRunGuard:
         self._listener: Listener | None = None
 
     def confine(self, backend: str) -> None:
-        self._handover.install(bpf.program(kernel.MACHINE, bpf.Extras(), only="execute"))
+        self._handover.install(seccomp.program(kernel.MACHINE, seccomp.Extras(), only="execute"))
 
     def prepare(self) -> None:
         """It is loaded already."""
@@ -52,12 +52,12 @@ class DryRunGuard:
         effects = rules.of_program(argv, world, os.readlink(f"/proc/{thread}/cwd"))
         # Not those of a script around it, whose other parts should run.
         if any(effect.risk == "outward" and effect.argv == argv for effect in effects):
-            from corral.guard import ending
+            from corral.guard.intercept import forced_exit
 
             if (fd := kernel.stderr_of(thread)) is not None:
                 text.say(f"dry run: not carried out: {text.command_line(argv)}", fd)
                 os.close(fd)
             assert self._listener is not None
             # As if it had worked, so that the steps after it show their changes too.
-            ending.exit_instead(thread, request, self._listener, 0)
+            forced_exit.exit_instead(thread, request, self._listener, 0)
             raise OSError(errno.EPERM, "an outward command in a dry run")

@@ -8,16 +8,17 @@ from collections.abc import Mapping
 from corral import judge, rules
 from corral.base import text
 from corral.evidence import World
-from corral.guard import gitline, permits
-from corral.guard.arguments import Start
-from corral.guard.command import Command
-from corral.guard.commands import Commands
-from corral.guard.identity import SHELLS, Identity, as_shown, shell_script
-from corral.guard.listener import Listener
-from corral.guard.paths import DELETED
-from corral.guard.permits import DELETING, Permit
-from corral.guard.processes import Caller, Process
-from corral.guard.referee import Case, Referee
+from corral.guard.git import gitline
+from corral.guard.intercept.arguments import Start
+from corral.guard.intercept.listener import Listener
+from corral.guard.intercept.paths import DELETED
+from corral.guard.process import permits
+from corral.guard.process.command import Command
+from corral.guard.process.executables import SHELLS, Identity, as_shown, shell_script
+from corral.guard.process.grouping import Commands
+from corral.guard.process.permits import DELETING, Permit
+from corral.guard.process.tree import Caller, Process
+from corral.guard.reporter import Case, Reporter
 from corral.model.effects import Effect, Finding, Target, Verdict, known
 
 _REFUSED, _GIT_FAILED = 126, 1
@@ -31,13 +32,13 @@ _REMEMBERED = 2_000
 
 
 class Programs:
-    def __init__(self, referee: Referee, listener: Listener, commands: Commands, root: Process) -> None:
-        self._referee = referee
+    def __init__(self, reporter: Reporter, listener: Listener, commands: Commands, root: Process) -> None:
+        self._reporter = reporter
         self._listener = listener
         self._commands = commands
         self._root = root
-        self._policy = referee.policy
-        self._scope = referee.policy.scope
+        self._policy = reporter.policy
+        self._scope = reporter.policy.scope
         self._identity = Identity(self._scope)
         # Command lines that no rule of the catalogue or the policy is about.
         self._unremarkable: set[tuple[str, ...]] = set()
@@ -109,7 +110,7 @@ class Programs:
         def has_parts() -> bool:
             return name in SHELLS or sum(effect.rule == "run" for effect in latest.effects) > 1
 
-        verdict = self._referee.settle(caller, Case(shown, judged, covered, has_parts, not is_first))
+        verdict = self._reporter.settle(caller, Case(shown, judged, covered, has_parts, not is_first))
         approved = permits.of_findings(finding for finding in verdict.findings if finding.decision == "ask")
         mine = [permit for permit in approved if permit.is_for(argv)] + _harmless_deletions(verdict, argv)
         process.permits = (*process.permits, *own, *mine)
@@ -154,19 +155,19 @@ class Programs:
         cwd = os.readlink(f"/proc/{caller.thread}/cwd")
         line = gitline.read(argv)
         if line.subcommand in gitline.CHECKING_OUT:
-            from corral.guard import checkout
+            from corral.guard.git import checkout
 
             if obstacle := checkout.obstacle(line, cwd, self._scope):
-                self._referee.report_denial(caller, *obstacle, once=False)
+                self._reporter.report_denial(caller, *obstacle, once=False)
                 self._exit(caller, _GIT_FAILED)
                 raise OSError(errno.EROFS, "git would stop half-way")
         if why := caller.process.command.before_git(argv, cwd, env):
-            self._referee.warn_unkept(caller, "git's branches and stashes", why)
+            self._reporter.warn_unkept(caller, "git's branches and stashes", why)
 
     def _exit(self, caller: Caller, exit_code: int) -> None:
-        from corral.guard import ending
+        from corral.guard.intercept import forced_exit
 
-        ending.exit_instead(caller.thread, caller.request, self._listener, exit_code)
+        forced_exit.exit_instead(caller.thread, caller.request, self._listener, exit_code)
 
 
 def _file_on_stdin(thread: int) -> str | None:

@@ -8,16 +8,17 @@ from corral.base import diagnostics
 from corral.base.errors import CorralError
 from corral.base.text import say, short_path
 from corral.gate import Admission
-from corral.guard import kernel, permits, processes, syscalls
-from corral.guard.arguments import Arguments
-from corral.guard.commands import Commands
-from corral.guard.events import Decoder
-from corral.guard.listener import Done, Listener
-from corral.guard.processes import Caller, Process, Tree
+from corral.guard.dispatch import Decoder
+from corral.guard.intercept import kernel, syscalls
+from corral.guard.intercept.arguments import Arguments
+from corral.guard.intercept.listener import Done, Listener
+from corral.guard.process import permits, tree
+from corral.guard.process.grouping import Commands
+from corral.guard.process.open_files import Writers
+from corral.guard.process.tree import Caller, Process, Tree
 from corral.guard.programs import Programs
-from corral.guard.referee import Referee
+from corral.guard.reporter import Reporter
 from corral.guard.watcher import Means
-from corral.guard.writers import Writers
 from corral.model.effects import Verdict
 from corral.sandbox import Box, Job
 
@@ -32,17 +33,17 @@ class Session:
         self._workspace = job.policy.workspace
         self._writers = Writers(lambda: self._tree.living())
         self._commands = Commands(job.run_id, job.policy, self._writers, wrapped=wrapped)
-        self._referee = Referee(job.policy, means, box, listener)
-        status = processes.status(box.pid)
+        self._reporter = Reporter(job.policy, means, box, listener)
+        status = tree.status(box.pid)
         self._root = Process(box.pid, status.born if status else 0, self._commands.new(means.act.command))
         self._root.command.leaders.append(self._root)
-        self._referee.reported = None if wrapped else self._root.command
+        self._reporter.reported = None if wrapped else self._root.command
         self._wrapped = wrapped
         # Held while a deletion that passed on trust is asked about, which the run must not outrun.
         self._redeeming = _thread.allocate_lock()
         self._tree = Tree(self._root, self._commands.begin)
-        programs = Programs(self._referee, listener, self._commands, self._root)
-        self._decoder = Decoder(job, box, listener, self._referee, programs)
+        programs = Programs(self._reporter, listener, self._commands, self._root)
+        self._decoder = Decoder(job, box, listener, self._reporter, programs)
         self._calls = {
             number: (call, getattr(self._decoder, call.kind, None))
             for number, call in syscalls.by_number(kernel.MACHINE).items()
@@ -58,7 +59,7 @@ class Session:
         with self._redeeming, self._listener.turn:
             self._redeem_promises()
             self._save_all()
-            self._referee.reported = None
+            self._reporter.reported = None
             # A program that may be an agent ends like a shell: with its last command's result.
             for command in () if self._wrapped else (self._root.command, self._commands.latest):
                 if command and command.refusal:
@@ -102,7 +103,7 @@ class Session:
                 failure = CorralError(
                     f"the guard could not judge {call.name}: {error if known else repr(error)}"
                 )
-                self._referee.refuse(caller, failure)
+                self._reporter.refuse(caller, failure)
             raise OSError(errno.EPERM, "the guard failed") from error
 
     def _keep_house(self) -> None:

@@ -5,9 +5,9 @@ import os
 import stat
 
 from corral.base.locations import inside
-from corral.guard.command import Recent
-from corral.guard.paths import Found
-from corral.guard.zones import Zones
+from corral.guard.files.zones import Zones
+from corral.guard.intercept.paths import Found
+from corral.guard.process.command import Recent
 from corral.sandbox import Box
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from corral.gate import Act, Admission
-from corral.guard import bpf, kernel
-from corral.guard.handover import Handover
+from corral.guard.intercept import kernel, seccomp
+from corral.guard.intercept.handover import Handover
 from corral.model.effects import Verdict
 from corral.sandbox import Box, Job
 
@@ -39,7 +39,7 @@ class Guard:
         scope, unmounted = self._job.policy.scope, backend != "bubblewrap"
         # Landlock cannot hide a path beneath one that it allows.
         reads = unmounted and any(scope.writable_root(rule.base or rule.pattern) for rule in scope.hidden)
-        self._handover.install(bpf.program(kernel.MACHINE, bpf.Extras(unmounted, reads)))
+        self._handover.install(seccomp.program(kernel.MACHINE, seccomp.Extras(unmounted, reads)))
 
     def prepare(self) -> None:
         """Most of the guard loads now, while the command's process enters the sandbox."""

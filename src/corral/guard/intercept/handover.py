@@ -4,10 +4,10 @@ import _socket
 import os
 from typing import TYPE_CHECKING
 
-from corral.guard import kernel
+from corral.guard.intercept import kernel
 
 if TYPE_CHECKING:
-    from corral.guard.listener import Listener
+    from corral.guard.intercept.listener import Listener
 
 _LOOK_SECONDS = 0.25
 
@@ -25,8 +25,8 @@ class Handover:
 
     def receive(self, pid: int) -> "Listener | None":
         """None if the process failed before it was confined, which the sandbox reports."""
-        from corral.guard import processes
-        from corral.guard.listener import Listener
+        from corral.guard.intercept.listener import Listener
+        from corral.guard.process import tree
 
         self._theirs.close()
         self._ours.settimeout(_LOOK_SECONDS)
@@ -36,7 +36,7 @@ class Handover:
                     _, rights, _, _ = self._ours.recvmsg(1, _socket.CMSG_SPACE(4), _socket.MSG_CMSG_CLOEXEC)
                     return Listener(int.from_bytes(rights[0][2][:4], "little")) if rights else None
                 except TimeoutError:
-                    if (status := processes.status(pid)) is None or status.has_ended:
+                    if (status := tree.status(pid)) is None or status.has_ended:
                         return None
         finally:
             self._ours.close()

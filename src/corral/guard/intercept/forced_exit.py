@@ -11,8 +11,8 @@ import signal
 import time
 from struct import pack
 
-from corral.guard import kernel
-from corral.guard.listener import Listener
+from corral.guard.intercept import kernel
+from corral.guard.intercept.listener import Listener
 
 _DETACH, _GET_REGISTERS, _SET_REGISTERS, _SEIZE, _INTERRUPT = 17, 0x4204, 0x4205, 0x4206, 0x4207
 _GENERAL = 1  # NT_PRSTATUS

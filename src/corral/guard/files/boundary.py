@@ -7,22 +7,22 @@ from typing import NoReturn
 
 from corral.base.locations import inside
 from corral.base.text import short_path
-from corral.guard import gitline
-from corral.guard.command import Command
-from corral.guard.paths import DELETED, Found, open_exactly, tree
-from corral.guard.permits import DELETING
-from corral.guard.processes import Caller
-from corral.guard.referee import Referee
-from corral.guard.zones import Change, Zone, Zones
+from corral.guard.files.zones import Change, Zone, Zones
+from corral.guard.git import gitline
+from corral.guard.intercept.paths import DELETED, Found, open_exactly, tree
+from corral.guard.process.command import Command
+from corral.guard.process.permits import DELETING
+from corral.guard.process.tree import Caller
+from corral.guard.reporter import Reporter
 from corral.sandbox import Box, Job
 
 _PSEUDO_FILES = ("/dev/", "/proc/", "/sys/")
 
 
 class Boundary:
-    def __init__(self, job: Job, box: Box, zones: Zones, referee: Referee) -> None:
+    def __init__(self, job: Job, box: Box, zones: Zones, reporter: Reporter) -> None:
         self._zones = zones
-        self._referee = referee
+        self._reporter = reporter
         self._scope = scope = job.policy.scope
         self._has_mounts = box.backend == "bubblewrap"
         existing = [path for path in (f"{scope.workspace}/.git", *box.git_folders) if os.path.lexists(path)]
@@ -50,7 +50,7 @@ class Boundary:
                 return "work"
             self._check_git(caller, path, change)
         elif zone == "outside":
-            is_own = caller.process.command is self._referee.reported
+            is_own = caller.process.command is self._reporter.reported
             if is_own and not (found.by_descriptor or path.startswith(_PSEUDO_FILES) or _is_minor(path)):
                 self._last_outside = path
             self._check_outside(found, change)
@@ -76,7 +76,7 @@ class Boundary:
                     self.check(caller, Found(arrived, None), "symlink" if os.path.islink(path) else "create")
 
     def check_git_rename(self, caller: Caller, old: str, new: str, *, is_folder: bool) -> None:
-        from corral.guard import gitconfig, gitdir
+        from corral.guard.git import gitconfig, gitdir
 
         folder = self._zones.git_folder(new)
         git = self._git(caller, folder)
@@ -96,7 +96,7 @@ class Boundary:
         """Switch off the `exec` lines that finished commands have left. Yields each list that had any."""
         for path, (command, before) in list(self._todo_lists.items()):
             if all_over or not command.is_open:
-                from corral.guard import gitdir
+                from corral.guard.git import gitdir
 
                 del self._todo_lists[path]
                 if gitdir.disarm_todo_list(path, before):
@@ -110,11 +110,11 @@ class Boundary:
     def refuse(self, caller: Caller, path: str, why: str) -> NoReturn:
         if not _is_minor(path) or _needs_its_lock(caller):
             # Where a mount stops the run's own command, the runner explains it if the command fails.
-            if caller.process.command is self._referee.reported and _is_read_only(caller, path):
+            if caller.process.command is self._reporter.reported and _is_read_only(caller, path):
                 self._last_denied = path
             else:
                 name = short_path(path, self._scope.workspace)
-                self._referee.report_denial(
+                self._reporter.report_denial(
                     caller, path, f"{caller.process.name} cannot change {name}: {why}"
                 )
         raise OSError(errno.EROFS, why)
@@ -133,7 +133,7 @@ class Boundary:
         )
 
     def _check_git(self, caller: Caller, path: str, change: Change) -> None:
-        from corral.guard import gitdir
+        from corral.guard.git import gitdir
 
         folder = self._zones.git_folder(path)
         made = caller.process.command.made

@@ -3,10 +3,10 @@
 import os
 import time
 
-from corral.guard.command import Command
-from corral.guard.identity import SHELLS, as_shown, shell_script
-from corral.guard.processes import Process, Starts
-from corral.guard.writers import Writers
+from corral.guard.process.command import Command
+from corral.guard.process.executables import SHELLS, as_shown, shell_script
+from corral.guard.process.open_files import Writers
+from corral.guard.process.tree import Process, Starts
 from corral.model.policy import Policy
 
 # Whatever these start is part of their one job.

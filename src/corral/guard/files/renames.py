@@ -3,13 +3,13 @@
 import errno
 import os
 
-from corral.guard.command import Command
-from corral.guard.files import Files
-from corral.guard.losses import Losses, Scrutiny
-from corral.guard.paths import Found, is_empty, tree
-from corral.guard.processes import Caller
-from corral.guard.referee import DELETIONS
-from corral.guard.zones import Zones
+from corral.guard.files.changes import Files
+from corral.guard.files.losses import Losses, Scrutiny
+from corral.guard.files.zones import Zones
+from corral.guard.intercept.paths import Found, is_empty, tree
+from corral.guard.process.command import Command
+from corral.guard.process.tree import Caller
+from corral.guard.reporter import DELETIONS
 
 
 class Renames:

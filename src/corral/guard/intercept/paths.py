@@ -154,9 +154,9 @@ class Resolver:
             return NOWHERE
         if seen.endswith(DELETED) or any(_is_at(status, p) for p in (seen, self._scope.host_path(seen))):
             return seen
-        from corral.guard import mounts
+        from corral.guard.intercept import mountinfo
 
-        hosts = mounts.host_paths(thread, fd, seen)
+        hosts = mountinfo.host_paths(thread, fd, seen)
         for host in hosts:
             if inside(host, self._scope.tmp):
                 return "/tmp" + host[len(self._scope.tmp) :]

@@ -7,9 +7,9 @@ git can also be told to write anything anywhere (`git log --output=...`), so bei
 import os
 from fnmatch import fnmatchcase
 
-from corral.guard.gitline import GitLine
-from corral.guard.paths import beside, open_exactly
-from corral.guard.zones import Change
+from corral.guard.files.zones import Change
+from corral.guard.git.gitline import GitLine
+from corral.guard.intercept.paths import beside, open_exactly
 
 CONFIGS = ("config", "config.worktree")
 TODO_LIST = "rebase-merge/git-rebase-todo"

@@ -4,7 +4,7 @@ import os
 from functools import cached_property
 
 from corral.base.text import command_line
-from corral.guard.paths import Found
+from corral.guard.intercept.paths import Found
 from corral.model.scope import Scope
 from corral.rules import registry
 

@@ -4,15 +4,17 @@ import errno
 import os
 import stat
 
-from corral.guard import gitline, links, permits
-from corral.guard.boundary import Boundary
-from corral.guard.command import Command
-from corral.guard.losses import Losses, Scrutiny
-from corral.guard.output import Output
-from corral.guard.paths import Found, is_empty
-from corral.guard.processes import Caller
-from corral.guard.rewrites import Rewrites
-from corral.guard.zones import Change, Zones
+from corral.guard.files import hard_links
+from corral.guard.files.boundary import Boundary
+from corral.guard.files.build_output import Output
+from corral.guard.files.losses import Losses, Scrutiny
+from corral.guard.files.rewrites import Rewrites
+from corral.guard.files.zones import Change, Zones
+from corral.guard.git import gitline
+from corral.guard.intercept.paths import Found, is_empty
+from corral.guard.process import permits
+from corral.guard.process.command import Command
+from corral.guard.process.tree import Caller
 from corral.store.trash import How
 
 # A file that changed this long after the command last opened it may hold somebody else's work.
@@ -202,7 +204,7 @@ class Files:
         key = f"{status.st_ino} {status.st_nlink} {path}"
         if key in command.searched:
             return []
-        names, may_have_more = links.search(self._zones, path, status)
+        names, may_have_more = hard_links.search(self._zones, path, status)
         if may_have_more and change == "write":
             # Undone under this name, it is mended under all.
             command.keeper.forget(path)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from corral.base.text import short_path
 from corral.evidence import World, git
-from corral.guard.gitline import GitLine
+from corral.guard.git.gitline import GitLine
 from corral.model.scope import Scope
 
 _CARRIES_ON = {"--continue", "--abort", "--skip", "--quit", "--edit-todo", "--help", "-h"}

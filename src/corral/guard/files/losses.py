@@ -8,12 +8,12 @@ from typing import Literal
 
 from corral import judge
 from corral.base import text
-from corral.guard import permits
-from corral.guard.command import Command
-from corral.guard.listener import Listener
-from corral.guard.paths import Found, tree
-from corral.guard.processes import Caller
-from corral.guard.referee import DELETIONS, Case, Referee, with_finding
+from corral.guard.intercept.listener import Listener
+from corral.guard.intercept.paths import Found, tree
+from corral.guard.process import permits
+from corral.guard.process.command import Command
+from corral.guard.process.tree import Caller
+from corral.guard.reporter import DELETIONS, Case, Reporter, with_finding
 from corral.model.effects import Effect, Finding, Target, Verdict
 from corral.model.policy import Rule
 from corral.rules import files
@@ -36,12 +36,12 @@ _CLEARED_AT_ONCE = 50_000
 
 
 class Losses:
-    def __init__(self, referee: Referee, listener: Listener) -> None:
-        self._referee = referee
+    def __init__(self, reporter: Reporter, listener: Listener) -> None:
+        self._reporter = reporter
         self._listener = listener
         # A rule that names only a command has had its say when the program started.
-        rules = [rule for rule in referee.policy.rules if not rule.match.tool]
-        self._policy = referee.policy._replace(
+        rules = [rule for rule in reporter.policy.rules if not rule.match.tool]
+        self._policy = reporter.policy._replace(
             rules=tuple(
                 rule if _is_about_files(rule) else rule._replace(max_per_hour=None)
                 for rule in rules
@@ -61,7 +61,7 @@ class Losses:
         """Returns once the files are kept and may be lost. `stays`: they live on under another name."""
         command = caller.process.command
         if how != "edit":
-            self._referee.stop_if_refused(command)
+            self._reporter.stop_if_refused(command)
         # Kept first, so that the question can say whether it could be.
         unkept = self._keep(caller, found, "truncate" if stays else how)
         if scrutiny == "table" and how == "delete" and DELETIONS in command.granted:
@@ -79,7 +79,7 @@ class Losses:
     def keep_mode(self, caller: Caller, path: str) -> None:
         caller.process.command.has_unsaved_work = True
         if why := caller.process.command.keeper.keep_mode(path):
-            self._referee.warn_unkept(caller, text.short_path(path, self._policy.workspace), why)
+            self._reporter.warn_unkept(caller, text.short_path(path, self._policy.workspace), why)
 
     def is_cleared(self, command: Command, found: Found) -> bool:
         """Whether an earlier command made the file, and the table lets it go.
@@ -136,7 +136,7 @@ class Losses:
                         "guard.cannot-keep", verb, "destructive", argv, reason, hint, targets, "ask"
                     )
                 else:
-                    self._referee.warn_unkept(caller, name, error.why)
+                    self._reporter.warn_unkept(caller, name, error.why)
         return question
 
     def _settle(
@@ -166,7 +166,7 @@ class Losses:
                 for permit in process.offered + process.permits
             )
 
-        verdict = self._referee.settle(caller, Case(shown, judged, covered))
+        verdict = self._reporter.settle(caller, Case(shown, judged, covered))
         for tally in verdict.tallies:
             if tally.limit is not None:  # max_per_hour counts commands, not their files
                 process.command.prepaid[tally.key] = tally.amount

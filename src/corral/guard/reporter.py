@@ -8,11 +8,12 @@ from typing import NamedTuple
 from corral import gate, judge
 from corral.base import locations, text
 from corral.base.errors import CorralError, Refused
-from corral.guard import kernel, processes
-from corral.guard.command import Command
-from corral.guard.listener import Listener
-from corral.guard.permits import DELETING
-from corral.guard.processes import Caller, Starts
+from corral.guard.intercept import kernel
+from corral.guard.intercept.listener import Listener
+from corral.guard.process import tree
+from corral.guard.process.command import Command
+from corral.guard.process.permits import DELETING
+from corral.guard.process.tree import Caller, Starts
 from corral.guard.watcher import Means
 from corral.model.effects import Effect, Finding, Tally, Target, Verdict, strictest
 from corral.model.policy import Policy
@@ -37,7 +38,7 @@ class Case(NamedTuple):
     speaks_for_command: bool = True
 
 
-class Referee:
+class Reporter:
     def __init__(self, policy: Policy, means: Means, box: Box, listener: Listener) -> None:
         self.policy = policy
         self._means = means
@@ -247,7 +248,7 @@ def _has_given_up(caller: Caller) -> bool:
     if not caller.request:
         return False
     try:
-        pending = int(processes.status_field(caller.thread, "ShdPnd"), 16)
+        pending = int(tree.status_field(caller.thread, "ShdPnd"), 16)
     except (OSError, StopIteration):
         return True
     return bool(pending & _INTERRUPTS) or not caller.process.is_alive()

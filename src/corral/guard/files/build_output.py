@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 from corral.evidence import World, git
 from corral.evidence.output import may_be_disposable
-from corral.guard.command import Command
-from corral.guard.paths import tree
-from corral.guard.zones import Zones
+from corral.guard.files.zones import Zones
+from corral.guard.intercept.paths import tree
+from corral.guard.process.command import Command
 from corral.store import provenance
 
 # What is "doubtful" is output by today's rules and was none before: it is kept, and not asked about.

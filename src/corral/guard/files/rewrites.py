@@ -10,11 +10,11 @@ import time
 from typing import NamedTuple
 
 from corral.base.locations import inside
-from corral.guard.command import Command
-from corral.guard.losses import Losses
-from corral.guard.paths import Found, beside, open_exactly
-from corral.guard.processes import Caller, Process
-from corral.guard.referee import DELETIONS
+from corral.guard.files.losses import Losses
+from corral.guard.intercept.paths import Found, beside, open_exactly
+from corral.guard.process.command import Command
+from corral.guard.process.tree import Caller, Process
+from corral.guard.reporter import DELETIONS
 from corral.store import provenance
 
 PATIENCE_SECONDS = 5

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from corral.guard.zones import Zones
+from corral.guard.files.zones import Zones
 
 
 class Links(NamedTuple):

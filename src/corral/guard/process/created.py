@@ -9,7 +9,7 @@ _REMEMBERED = 50_000
 _NONE: dict[str, float] = {}
 
 
-class Ledger:
+class CreatedFiles:
     def __init__(self) -> None:
         # By folder, so that renaming one is cheap. Each name has the time of the command's last write.
         self._folders: dict[str, dict[str, float]] = {}

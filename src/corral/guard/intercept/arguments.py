@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from corral.guard import kernel
-from corral.guard.paths import CWD, Found, Resolver
-from corral.guard.syscalls import PathArgument, Syscall
+from corral.guard.intercept import kernel
+from corral.guard.intercept.paths import CWD, Found, Resolver
+from corral.guard.intercept.syscalls import PathArgument, Syscall
 from corral.model.scope import Scope
 
 Arguments = tuple[int, ...]

@@ -6,15 +6,15 @@ import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from corral.guard.ledger import Ledger
+from corral.guard.process.created import CreatedFiles
 from corral.model.policy import Policy
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from corral.guard.processes import Process
-    from corral.guard.rewrites import Promise
-    from corral.guard.writers import Writers
+    from corral.guard.files.rewrites import Promise
+    from corral.guard.process.open_files import Writers
+    from corral.guard.process.tree import Process
     from corral.store.provenance import Recorder
     from corral.store.trash import Keeper
     from corral.undo.refs import Snapshot
@@ -59,7 +59,7 @@ class Command:
         # The kinds of message that it has been given.
         self.said: set[str] = set()
 
-        self.made = Ledger()
+        self.made = CreatedFiles()
         # Where a person's files were before the command moved them.
         self.origins = Recent()
         # A person's files that it opened for writing, or removed: a new file there is an edit.

@@ -5,7 +5,7 @@ import os
 from struct import pack
 from typing import NamedTuple
 
-from corral.guard.syscalls import MACHINES, Syscall, by_number
+from corral.guard.intercept.syscalls import MACHINES, Syscall, by_number
 
 ALLOW, NOTIFY, FAIL, KILL = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x80000000
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC

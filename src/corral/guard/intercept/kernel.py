@@ -7,8 +7,8 @@ import os
 import sys
 from struct import pack
 
-from corral.guard import bpf
-from corral.guard.syscalls import MACHINES
+from corral.guard.intercept import seccomp
+from corral.guard.intercept.syscalls import MACHINES
 
 MACHINE = os.uname().machine
 
@@ -59,7 +59,7 @@ def obstacle() -> OSError | None:
     if minor.isdigit() and (int(major), int(minor)) < (5, 5):
         return OSError(errno.ENOSYS, "it needs Linux 5.5 or later")
     try:
-        call("syscall", MACHINES[MACHINE][1], _GET_ACTION_AVAIL, 0, pack("I", bpf.NOTIFY))
+        call("syscall", MACHINES[MACHINE][1], _GET_ACTION_AVAIL, 0, pack("I", seccomp.NOTIFY))
         filtered = call("prctl", _PR_GET_SECCOMP, 0, 0, 0, 0)
     except OSError as error:
         return OSError(error.errno, f"seccomp user notification is missing ({error.strerror})")
@@ -73,7 +73,7 @@ def _try_a_listener() -> OSError | None:
 
     def attempt() -> None:
         try:
-            os.close(install(pack("HBBI", 0x06, 0, 0, bpf.ALLOW)))
+            os.close(install(pack("HBBI", 0x06, 0, 0, seccomp.ALLOW)))
         except OSError as error:
             taken = error.errno == errno.EBUSY
             why = "another program already supervises these syscalls" if taken else error.strerror

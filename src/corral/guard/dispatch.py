@@ -5,22 +5,22 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from corral.guard import bpf
-from corral.guard.arguments import Arguments, Reader, detail, signed
-from corral.guard.listener import Done, Listener
-from corral.guard.paths import CWD
-from corral.guard.processes import Caller
+from corral.guard.intercept import seccomp
+from corral.guard.intercept.arguments import Arguments, Reader, detail, signed
+from corral.guard.intercept.listener import Done, Listener
+from corral.guard.intercept.paths import CWD
+from corral.guard.intercept.syscalls import Syscall
+from corral.guard.process.tree import Caller
 from corral.guard.programs import Programs
-from corral.guard.referee import Referee
-from corral.guard.syscalls import Syscall
+from corral.guard.reporter import Reporter
 from corral.sandbox import Box, Job
 
 if TYPE_CHECKING:
-    from corral.guard.files import Files
-    from corral.guard.losses import Losses
-    from corral.guard.renames import Renames
+    from corral.guard.files.changes import Files
+    from corral.guard.files.losses import Losses
+    from corral.guard.files.renames import Renames
+    from corral.guard.files.zones import Zones
     from corral.guard.sockets import Sockets
-    from corral.guard.zones import Zones
 
 _AT_SYMLINK_NOFOLLOW, _AT_REMOVEDIR, _AT_SYMLINK_FOLLOW = 0x100, 0x200, 0x400
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
@@ -33,11 +33,13 @@ _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 class Decoder:
     """Has a method for each kind of syscall, which raises OSError to fail it."""
 
-    def __init__(self, job: Job, box: Box, listener: Listener, referee: Referee, programs: Programs) -> None:
+    def __init__(
+        self, job: Job, box: Box, listener: Listener, reporter: Reporter, programs: Programs
+    ) -> None:
         self._job = job
         self._box = box
         self._listener = listener
-        self._referee = referee
+        self._reporter = reporter
         self._programs = programs
         self._reader = Reader(job.policy.scope)
         self._memory, self._resolver = self._reader.memory, self._reader.resolver
@@ -47,30 +49,30 @@ class Decoder:
 
     @cached_property
     def _zones(self) -> "Zones":
-        from corral.guard.zones import Zones
+        from corral.guard.files.zones import Zones
 
         return Zones(self._job.policy.scope, self._box)
 
     @cached_property
     def files(self) -> "Files":
-        from corral.guard.boundary import Boundary
-        from corral.guard.files import Files
+        from corral.guard.files.boundary import Boundary
+        from corral.guard.files.changes import Files
 
         self.has_seen_files = True
-        boundary = Boundary(self._job, self._box, self._zones, self._referee)
+        boundary = Boundary(self._job, self._box, self._zones, self._reporter)
         return Files(self._zones, boundary, self._losses)
 
     @cached_property
     def _renames(self) -> "Renames":
-        from corral.guard.renames import Renames
+        from corral.guard.files.renames import Renames
 
         return Renames(self._zones, self.files, self._losses)
 
     @cached_property
     def _losses(self) -> "Losses":
-        from corral.guard.losses import Losses
+        from corral.guard.files.losses import Losses
 
-        return Losses(self._referee, self._listener)
+        return Losses(self._reporter, self._listener)
 
     @cached_property
     def _sockets(self) -> "Sockets":
@@ -202,7 +204,7 @@ class Decoder:
         exclusive = flags & _EXCLUSIVE == _EXCLUSIVE
         follow = not (exclusive or flags & os.O_NOFOLLOW) or text.endswith("/")
         found = self._resolver.find(caller.thread, folder, text, follow=follow, root=root)
-        if not flags & bpf.WRITING or (found.status and not flags & bpf.WRITING & ~os.O_CREAT):
+        if not flags & seccomp.WRITING or (found.status and not flags & seccomp.WRITING & ~os.O_CREAT):
             self.files.boundary.check_reading(found.path)
         elif found.status is None:
             if flags & os.O_CREAT:

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from corral.guard.command import Command
-from corral.guard.permits import Permit
+from corral.guard.process.command import Command
+from corral.guard.process.permits import Permit
 
 # A pid is not given out again this soon, so what was read from /proc is trusted for this long.
 _FRESH_SECONDS = 1.0

@@ -121,7 +121,7 @@ class Zones:
         if self.scope.denying(f"{self.scope.workspace}/.git") and os.path.lexists(
             f"{self.scope.workspace}/.git"
         ):
-            from corral.guard import gitconfig
+            from corral.guard.git import gitconfig
 
             self._folders.clear()
             self.scope = self.scope._replace(denied=self.scope.denied + gitconfig.trusted_paths(self.scope))

@@ -1,0 +1,1 @@
+"""What a change to a file means, and where none is allowed."""

@@ -1,0 +1,1 @@
+"""What git may write, and what it must not start."""

@@ -1,0 +1,1 @@
+"""Stops a syscall, reads its arguments and answers it."""

@@ -1,0 +1,1 @@
+"""Which process made a syscall, and as part of which command."""
