@@ -76,7 +76,7 @@ def fill_trash(bench, entries):
         return
     bench.enter()
     from corral.model.policy import Trash
-    from corral.store.trash import Keeper, shelf
+    from corral.store.trash import Keeper, layout
 
     victim = bench.project / "victim"
     victim.write_bytes(b"x" * _ENTRY_BYTES)
@@ -85,7 +85,7 @@ def fill_trash(bench, entries):
         keeper.keep(str(victim), "edit")
         victim.write_bytes(b"%*d" % (_ENTRY_BYTES, number))
         keeper.close()
-    with shelf.Usage() as usage:
+    with layout.Usage() as usage:
         limit = usage.bytes
     policy = bench.home / ".config/corral/policy.yaml"
     policy.parent.mkdir(parents=True)

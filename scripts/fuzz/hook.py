@@ -10,7 +10,8 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["corral.agents"]):
-    from corral.agents import claude, events, tools
+    from corral.agents import claude
+    from corral.agents.hook import events, tools
 
 from corral.model.scope import PathRule, Scope
 

@@ -25,8 +25,8 @@ with atheris.instrument_imports(include=["corral"]):
     from corral.evidence import World
     from corral.model.effects import UNKNOWN
     from corral.model.scope import Scope
-    from corral.shell import scanner, syntax
     from corral.shell.limits import Budget, LimitError
+    from corral.shell.parsing import scanner, syntax
 
     # Most modules are imported on demand, which would be too late to instrument them.
     for package in (corral.shell, corral.rules.inline, corral.rules.wrappers):

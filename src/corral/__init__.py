@@ -4,13 +4,13 @@ __version__ = "0.1.0"
 
 # Every command imports this file, so the public names load only when they are used.
 _HOMES = {
-    "run": "agents.api",
-    "check": "agents.api",
-    "Result": "agents.api",
-    "tool": "agents.functions",
-    "offered": "agents.functions",
-    "Tier": "agents.functions",
-    "langgraph_tools": "agents.graph",
+    "run": "agents.python.api",
+    "check": "agents.python.api",
+    "Result": "agents.python.api",
+    "tool": "agents.python.functions",
+    "offered": "agents.python.functions",
+    "Tier": "agents.python.functions",
+    "langgraph_tools": "agents.python.langgraph",
     "Options": "model.policy",
     "Verdict": "model.effects",
     "Finding": "model.effects",
@@ -20,13 +20,13 @@ _HOMES = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from corral.agents.api import Result as Result
-    from corral.agents.api import check as check
-    from corral.agents.api import run as run
-    from corral.agents.functions import Tier as Tier
-    from corral.agents.functions import offered as offered
-    from corral.agents.functions import tool as tool
-    from corral.agents.graph import langgraph_tools as langgraph_tools
+    from corral.agents.python.api import Result as Result
+    from corral.agents.python.api import check as check
+    from corral.agents.python.api import run as run
+    from corral.agents.python.functions import Tier as Tier
+    from corral.agents.python.functions import offered as offered
+    from corral.agents.python.functions import tool as tool
+    from corral.agents.python.langgraph import langgraph_tools as langgraph_tools
     from corral.base.errors import CorralError as CorralError
     from corral.base.errors import Refused as Refused
     from corral.model.effects import Finding as Finding

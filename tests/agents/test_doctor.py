@@ -3,7 +3,8 @@ import json
 import pytest
 
 from corral import policy
-from corral.agents import doctor, setup
+from corral.agents import doctor
+from corral.agents.setup import install
 from corral.model.policy import Options
 
 LOCAL = ".claude/settings.local.json"
@@ -20,7 +21,7 @@ def project_with_claude(here, monkeypatch):
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", here.env["PATH"])
-    setup.init("claude", Options(), user=False, remove=False)
+    install.init("claude", Options(), user=False, remove=False)
     return here
 
 
@@ -100,7 +101,7 @@ def test_it_finds_a_client_too_old_to_fail_closed(project_with_claude, monkeypat
 
 def test_it_finds_hooks_turned_off_in_codex_and_gemini(project_with_claude):
     for agent in ("codex", "gemini"):
-        setup.init(agent, Options(), user=False, remove=False)
+        install.init(agent, Options(), user=False, remove=False)
     project_with_claude.write("../.codex/config.toml", "[features]\nhooks = false\n")
     project_with_claude.write("../.gemini/settings.json", '{"hooksConfig": {"enabled": false}}')
     for agent in ("codex", "gemini"):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corral.agents import events, tools
-from corral.agents.events import BadEvent
+from corral.agents.hook import events, tools
+from corral.agents.hook.events import BadEvent
 
 GOOD = {"cwd": "/w", "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "ls é"}}
 

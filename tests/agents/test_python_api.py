@@ -7,7 +7,7 @@ import pytest
 
 import corral
 from corral import policy
-from corral.agents.validate import tool_problems
+from corral.agents.python.validate import tool_problems
 from tests.conftest import CHECKOUT
 
 EXAMPLES = CHECKOUT / "examples"

@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from functools import partial
 
-from corral.approval import desk
 from corral.store import queue
 from tests.faults import family, scenes
 from tests.faults.stage import Call, Run, ends_cleanly
@@ -71,7 +70,7 @@ def during_approval(role, stage, aim):
         approver = Call(stage, "approve", request, "--key", "kim")
         hit = aim.strike(partial(family.kill, approver.pid if role == "approver" else run.pid))
         approver.result()
-        unanswered = request in [pending.id for pending in desk.pending()]
+        unanswered = request in [pending.id for pending in approver.pending()]
         if unanswered:
             ends_cleanly(stage.call("reject", request), 0)
         result = run.result()

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from corral.shell import scanner, syntax
 from corral.shell.limits import Budget
+from corral.shell.parsing import scanner, syntax
 from tests.support.verdicts import stopped_by, verdict
 
 
@@ -85,7 +85,7 @@ def test_a_warm_parser_imports_neither_bashlex_nor_inspect(project):
     code = f"{PARSE}; import sys; print(*sys.modules)"
     project.host(sys.executable, "-c", code, check=True)
     loaded = project.host(sys.executable, "-c", code, check=True).stdout.split()
-    assert "corral.shell.lalr" in loaded
+    assert "corral.shell.parsing.lalr" in loaded
     assert {"bashlex", "bashlex.yacc", "inspect"}.isdisjoint(loaded)
 
 

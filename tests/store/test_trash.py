@@ -11,7 +11,7 @@ import pytest
 
 from corral.base.errors import CorralError
 from corral.model.policy import Trash
-from corral.store.trash import CannotKeep, journal, lines, shelf
+from corral.store.trash import CannotKeep, journal, layout, lines
 from tests.support.undo import Command
 
 LARGE = 1_000_000
@@ -25,7 +25,7 @@ def work(tmp_path):
 
 
 def kept_bytes(path, entry=None):
-    story = journal.read(entry or next(shelf.entries()))
+    story = journal.read(entry or next(layout.entries()))
     with tempfile.TemporaryFile() as file:
         story.write_content(story.kept[str(path)], file.fileno())
         file.seek(0)
@@ -40,7 +40,7 @@ def lose(work, size=10, limits=Trash()):  # noqa: B008
 
 
 def ids():
-    return [entry.id for entry in shelf.entries()]
+    return [entry.id for entry in layout.entries()]
 
 
 def test_a_command_that_loses_nothing_touches_nothing(work):
@@ -51,7 +51,7 @@ def test_a_command_that_loses_nothing_touches_nothing(work):
         command.delete("newer")
         command.move("mine", "still mine")
     assert command.id is None
-    assert not os.path.exists(shelf.root())
+    assert not os.path.exists(layout.root())
 
 
 def test_a_file_that_was_opened_for_writing_and_only_read_leaves_no_entry(work):
@@ -75,7 +75,7 @@ def test_a_large_deleted_file_is_linked_and_not_copied(work):
     inode = (work / "file").stat().st_ino
     with Command(work) as command:
         command.delete("file")
-    assert os.stat(f"{next(shelf.entries()).folder}/1").st_ino == inode
+    assert os.stat(f"{next(layout.entries()).folder}/1").st_ino == inode
 
 
 @pytest.mark.parametrize("size", [10, LARGE])
@@ -105,7 +105,7 @@ def test_a_deletion_that_failed_is_no_loss_and_leaves_no_link(work, size):
     with Command(work) as command:
         command.keeper.keep(str(work / "stays"), "delete")
         command.delete("goes")
-    assert list(journal.read(next(shelf.entries())).kept) == [str(work / "goes")]
+    assert list(journal.read(next(layout.entries())).kept) == [str(work / "goes")]
     assert (work / "stays").stat().st_nlink == 1
 
 
@@ -121,7 +121,7 @@ def test_a_made_file_that_someone_else_edited_is_kept(work):
 def test_a_workspace_on_another_file_system():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         lose(Path(folder), LARGE)
-        assert os.stat(folder).st_dev != os.stat(shelf.root()).st_dev
+        assert os.stat(folder).st_dev != os.stat(layout.root()).st_dev
         assert kept_bytes(f"{folder}/file") == b"x" * LARGE
 
 
@@ -133,10 +133,10 @@ def test_a_database_is_copied_once_and_every_version_can_be_rebuilt(work):
         versions.append(file.read_bytes())
         with Command(work) as command:
             command.write("app.db", b"row", at=round * 900_000)
-    assert shelf.held(list(shelf.entries())) < 9 * LARGE
-    first, *later = shelf.entries(newest_first=False)
+    assert layout.held(list(layout.entries())) < 9 * LARGE
+    first, *later = layout.entries(newest_first=False)
     assert kept_bytes(file, first) == versions[0]
-    shelf.remove(first)
+    layout.remove(first)
     assert [kept_bytes(file, entry) for entry in later] == versions[1:]
 
 
@@ -155,7 +155,7 @@ def test_holes_stay_holes(work):
         file.write(b"end")
     with Command(work) as command:
         command.write("disk.img", b"")
-    assert os.stat(f"{next(shelf.entries()).folder}/1").st_blocks * 512 < LARGE
+    assert os.stat(f"{next(layout.entries()).folder}/1").st_blocks * 512 < LARGE
     assert kept_bytes(work / "disk.img") == bytes(50 * LARGE) + b"end"
 
 
@@ -224,7 +224,7 @@ def test_a_command_looks_at_no_other_entry(work, monkeypatch):
 
 
 def test_memory_stays_flat(work, monkeypatch):
-    monkeypatch.setattr("corral.store.trash.keeper._REMEMBERED", 100)
+    monkeypatch.setattr("corral.store.trash.backup._REMEMBERED", 100)
     for number in range(3000):
         (work / str(number)).write_text("x")
     tracemalloc.start()
@@ -234,7 +234,7 @@ def test_memory_stays_flat(work, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200_000
-    assert len(journal.read(next(shelf.entries())).kept) == 3000
+    assert len(journal.read(next(layout.entries())).kept) == 3000
 
 
 def test_threads_share_a_keeper(work):
@@ -256,10 +256,10 @@ def test_threads_share_a_keeper(work):
 
 def test_a_cut_line_is_ignored_and_a_newer_format_refused(work):
     lose(work)
-    path = Path(next(shelf.entries()).folder, "journal")
+    path = Path(next(layout.entries()).folder, "journal")
     path.write_text(path.read_text() + '{"type": "kept", "pa')
     assert kept_bytes(work / "file") == b"x" * 10
-    assert not journal.read(next(shelf.entries())).is_damaged
+    assert not journal.read(next(layout.entries())).is_damaged
     path.write_bytes(lines.encode({"format": 2}))
     with pytest.raises(CorralError, match="newer corral"):
         kept_bytes(work / "file")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from corral import policy
-from corral.store.trash import shelf
+from corral.store.trash import layout
 from corral.undo import history
 from corral.undo.restore import Wish
 from tests.support.undo import Command, tree
@@ -272,7 +272,7 @@ def test_an_undo_killed_at_any_point_loses_nothing_and_finishes_the_next_time(he
         undo(command.id)
         assert tree(here.path) == before, call
         assert any(b"overwritten too" in pack.read_bytes() for pack in here.state.glob("trash/*/*/pack"))
-        shelf.prune(list(shelf.entries()), policy.load().trash)
+        layout.prune(list(layout.entries()), policy.load().trash)
         call += 1
     assert call > 20
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from corral import judge
 from corral.approval import requests, signatures
-from corral.approval.desk import Desk
+from corral.approval.approver import Desk
 from corral.approval.question import Question
 from corral.approval.wording import clipped
 from corral.base.errors import CorralError

@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Callable
 
-from corral.approval import desk, plans, requests, signatures, terminal, wording
-from corral.approval.desk import Desk
+from corral.approval import approver, plans, requests, signatures, terminal, wording
+from corral.approval.approver import Desk
 from corral.approval.question import Question
 from corral.approval.terminal import NoAnswer
 from corral.base import locations
@@ -29,7 +29,7 @@ def heading(request: Request) -> str:
         if waiting > 0
         else "its command is not waiting",
     ]
-    if signed := desk.signed_by(request, question):
+    if signed := approver.signed_by(request, question):
         parts.append(f"signed by {', '.join(signed)}")
     return printable("; ".join(parts))
 
@@ -41,7 +41,7 @@ def watch(approver: Desk, open_own_key: _OpenKey) -> None:
         print("Watching the queue. Commands wait for your answer until you press Ctrl-C.")
         print('A no can carry a reason for the agent: "no, archive it instead".', flush=True)
         while terminal.available():
-            request = next((found for found in desk.pending() if found.id not in seen), None)
+            request = next((found for found in approver.pending() if found.id not in seen), None)
             if request is None:
                 time.sleep(_POLL_SECONDS)
                 continue
@@ -60,7 +60,7 @@ def one(request: Request, approver: Desk, open_own_key: _OpenKey, *, hour: bool)
         raise requests.NotOpen(request)
     question = requests.question_of(request)
     if hour:
-        desk.check_grantable(question)
+        approver.check_grantable(question)
     shown = f"{heading(request)}\n{wording.details(question)}\n"
     key_path = _check_key(approver, request, question)
     if terminal.available():
@@ -89,7 +89,7 @@ def _check_key(approver: Desk, request: Request, question: Question) -> str | No
         return None
     ssh_key = f"{locations.home()}/.ssh/id_ed25519"
     for path, public in {**keys.own(), ssh_key: keys.public_half(ssh_key)}.items():
-        if public and desk.could_sign(public, request, question):
+        if public and approver.could_sign(public, request, question):
             return path
     raise CorralError(
         f"request {request.id} needs {wording.signatures(question.needs)}, and no key here would add to that",
@@ -115,7 +115,7 @@ def _still_pending(request_id: str) -> None:
 
 def _result(request: Request, question: Question, hour: bool) -> str:
     if request.state == "pending":
-        signed = ", ".join(desk.signed_by(request, question))
+        signed = ", ".join(approver.signed_by(request, question))
         return printable(
             f"Signed by {signed}. Request {request.id} needs {wording.signatures(question.needs)}."
         )

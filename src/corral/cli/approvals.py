@@ -7,8 +7,8 @@ from contextlib import suppress
 import click
 
 from corral import policy
-from corral.approval import desk, plans, requests, review, terminal, wording
-from corral.approval.desk import Desk
+from corral.approval import approver, plans, requests, review, terminal, wording
+from corral.approval.approver import Desk
 from corral.approval.question import user_name
 from corral.approval.terminal import NoAnswer
 from corral.base.errors import CorralError, UsageError
@@ -25,7 +25,7 @@ NOT_APPROVED = 1
 
 def _pending_ids(_: click.Context, __: click.Parameter, start: str) -> list[str]:
     with suppress(CorralError):
-        return [request.id for request in desk.pending() if request.id.startswith(start)]
+        return [request.id for request in approver.pending() if request.id.startswith(start)]
     return []
 
 
@@ -34,10 +34,10 @@ def _pending_ids(_: click.Context, __: click.Parameter, start: str) -> list[str]
 def pending_command(as_json: bool) -> None:
     """List the requests that wait for an answer."""
     _require_outside()
-    found = desk.pending()
+    found = approver.pending()
     if as_json:
         for request in found:
-            print(json.dumps(desk.describe(request)))
+            print(json.dumps(approver.describe(request)))
         return
     blocks = [f"{review.heading(request)}\n{requests.question_of(request).text()}" for request in found]
     print("\n\n".join(blocks) or "Nothing waits for approval.")

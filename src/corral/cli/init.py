@@ -43,9 +43,9 @@ def init_command(agent: str | None, user: bool, remove: bool, options: Options) 
     AGENT is claude, codex, gemini or copilot; for cursor, the settings are printed.
     """
     if agent:
-        from corral.agents import setup
+        from corral.agents.setup import install
 
-        setup.init(agent, options, user=user, remove=remove)
+        install.init(agent, options, user=user, remove=remove)
     elif user or remove:
         raise UsageError(
             "--user and --remove need an agent's name", "For example: corral init claude --remove"

@@ -15,9 +15,9 @@ def mcp_command(options: Options) -> None:
     Questions go to the client's own form (elicitation), or else to the queue.
     """
     try:
-        from corral.agents import server
+        from corral.agents import mcp_server
     except ImportError as error:
         raise CorralError(
             f"`corral mcp` needs the MCP SDK: {error}", "Install corral with its extra: corral[mcp]"
         ) from None
-    server.serve(options)
+    mcp_server.serve(options)

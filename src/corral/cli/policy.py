@@ -64,7 +64,7 @@ def validate(strict: bool, tools: tuple[str, ...], file: str | None, options: Op
     if not (file or options.policy) and os.path.exists(own):
         doubts = [*loaded.warnings, *lint.doubts(policy.load(options._replace(policy=own)))]
     for module in tools:
-        from corral.agents.validate import tool_problems
+        from corral.agents.python.validate import tool_problems
 
         doubts += tool_problems(module, loaded)
     doubts = list(dict.fromkeys(doubts))

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from corral import policy
-from corral.approval.desk import Desk
+from corral.approval.approver import Desk
 from corral.approval.question import user_name
 from corral.base import locations
 from corral.base.errors import CorralError

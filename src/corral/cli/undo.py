@@ -18,8 +18,8 @@ from corral.model.policy import Options, Policy
 from corral.sandbox import nesting
 from corral.store.audit.append import Log
 from corral.store.audit.mask import mask
-from corral.store.trash import journal, shelf
-from corral.store.trash.shelf import Entry
+from corral.store.trash import journal, layout
+from corral.store.trash.layout import Entry
 from corral.undo import history
 from corral.undo.history import Listed, Undo
 from corral.undo.restore import Step, Wish
@@ -72,7 +72,7 @@ def _absolute(word: str, workspace: str) -> str:
 
 def _unusable(error: OSError) -> CorralError:
     return CorralError(
-        f"cannot use the trash: {error.strerror}", f"Check the disk, and the permissions of {shelf.root()}."
+        f"cannot use the trash: {error.strerror}", f"Check the disk, and the permissions of {layout.root()}."
     )
 
 
@@ -173,7 +173,7 @@ def _list(loaded: Policy, everywhere: bool, as_json: bool) -> None:
         click.echo(f"{listed.entry.id}  {_brief(listed.command)}  ({printable(', '.join(notes))})")
         click.echo(f"    {printable(_losses(listed))}")
     if not as_json:
-        held, limits = text.size(shelf.held(list(shelf.entries()))), loaded.trash
+        held, limits = text.size(layout.held(list(layout.entries()))), loaded.trash
         where = "" if everywhere else f" in {printable(short_path(loaded.workspace))}"
         click.echo("" if found else f"Nothing to undo{where}.")
         kept_for = text.count(limits.max_age_days, "day")
@@ -197,7 +197,7 @@ def _as_json(listed: Listed) -> dict[str, object]:
         "state": listed.state,
         "files": listed.files,
         "git": listed.git,
-        "size": shelf.held([listed.entry]),
+        "size": layout.held([listed.entry]),
         "undoes": listed.undoes,
     }
 
@@ -234,16 +234,16 @@ def prune_command(ids: tuple[str, ...], older_than: float | None, everything: bo
         raise UsageError("prune takes one of ID..., --older-than and --all")
     loaded = _load(options)
     try:
-        doomed = list(shelf.entries() if everything else map(_entry, ids))
+        doomed = list(layout.entries() if everything else map(_entry, ids))
         if older_than is not None:
-            doomed = [entry for entry in shelf.entries(loaded.workspace) if entry.expired(older_than)]
+            doomed = [entry for entry in layout.entries(loaded.workspace) if entry.expired(older_than)]
         asked = {"ids": list(ids), "older_than_days": older_than, "all": everything}
         record = {"command": "corral trash prune", "workspace": loaded.workspace, **asked}
         # Pruning is the way out of a full disk, where its record has to wait for the room.
         is_full = _disk_is_full()
         if not is_full:
             Log(loaded).append("prune", record)
-        gone, freed = shelf.prune(doomed, loaded.trash)
+        gone, freed = layout.prune(doomed, loaded.trash)
         if is_full:
             Log(loaded).append("prune", record)
     except OSError as error:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from corral.base.text import quote
 from corral.model.effects import known
-from corral.shell import commands, declarations, printing, syntax
+from corral.shell import commands, declarations, printing
 from corral.shell.context import Context, origin
-from corral.shell.expand import Expander
+from corral.shell.expansion.expand import Expander
 from corral.shell.machine import Argv
+from corral.shell.parsing import syntax
 from corral.shell.state import SET_LETTERS, SOURCED, UNTRACKED, Flow, State, either, joined
 from corral.shell.unknown import NUL, masked, unknown, unmasked
 

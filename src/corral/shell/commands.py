@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from corral.base.text import quote
 from corral.model.effects import UNKNOWN, known, placeholder
-from corral.shell import syntax
 from corral.shell.context import Context
-from corral.shell.expand import Expander
+from corral.shell.expansion.expand import Expander
 from corral.shell.machine import Argv
+from corral.shell.parsing import syntax
+from corral.shell.parsing.syntax import Node, bare
 from corral.shell.state import SOURCED, Flow, State, Value, distinct, either, joined, merged
-from corral.shell.syntax import Node, bare
 from corral.shell.unknown import masked, unknown
 
 if TYPE_CHECKING:

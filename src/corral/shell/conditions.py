@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from posixpath import join
 
 from corral.model.effects import known
-from corral.shell import syntax
-from corral.shell.expand import Expander
-from corral.shell.patterns import Pattern, escaped
+from corral.shell.expansion.expand import Expander
+from corral.shell.expansion.patterns import Pattern, escaped
+from corral.shell.parsing import syntax
+from corral.shell.parsing.syntax import Node, Word, bare
 from corral.shell.state import Flow, State, either
-from corral.shell.syntax import Node, Word, bare
 
 _MAX_MATCHED = 1000
 

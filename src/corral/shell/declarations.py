@@ -4,10 +4,10 @@ import re
 
 from corral.model.effects import known
 from corral.shell import commands
-from corral.shell.expand import Expander
+from corral.shell.expansion.expand import Expander
 from corral.shell.machine import Argv
+from corral.shell.parsing.syntax import Array, Assignment, Text, Word
 from corral.shell.state import SOURCED, UNTRACKED, Flow, State, either
-from corral.shell.syntax import Array, Assignment, Text, Word
 from corral.shell.unknown import unknown
 
 _ASSIGNMENT = r"([A-Za-z_]\w*)(\[.*?\])?(\+?)="

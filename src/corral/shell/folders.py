@@ -3,7 +3,7 @@
 from posixpath import join, normpath
 
 from corral.model.effects import known
-from corral.shell.expand import Expander
+from corral.shell.expansion.expand import Expander
 from corral.shell.machine import Argv
 from corral.shell.state import Flow, State
 from corral.shell.unknown import unknown

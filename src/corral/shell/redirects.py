@@ -1,9 +1,9 @@
 """Redirections: which files a command's shell opens, and where its input and output then are."""
 
 from corral.shell.context import Capture
-from corral.shell.expand import Expander
+from corral.shell.expansion.expand import Expander
 from corral.shell.machine import Argv
-from corral.shell.syntax import Redirect
+from corral.shell.parsing.syntax import Redirect
 from corral.shell.unknown import unknown, unmasked
 
 _HARMLESS = ("/dev/null", "/dev/stdout", "/dev/stderr")

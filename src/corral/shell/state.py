@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from corral.shell.limits import MAX_STATES
-from corral.shell.syntax import Node
+from corral.shell.parsing.syntax import Node
 from corral.shell.unknown import unknown, unmasked
 
 T = TypeVar("T")

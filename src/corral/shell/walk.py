@@ -10,13 +10,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from corral.model.effects import known
-from corral.shell import commands, scanner, syntax
+from corral.shell import commands
 from corral.shell.context import Capture, Context, Process
-from corral.shell.expand import Expander
+from corral.shell.expansion.expand import Expander
 from corral.shell.limits import MAX_TURNS
 from corral.shell.machine import NO_INPUT, Command, Machine
+from corral.shell.parsing import scanner, syntax
+from corral.shell.parsing.syntax import Node, bare
 from corral.shell.state import Environment, Flow, State, distinct, either, joined, merged
-from corral.shell.syntax import Node, bare
 from corral.shell.unknown import NUL, TOO_MANY, masked, unknown, unmasked
 
 States = list[State]

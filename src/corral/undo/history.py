@@ -11,9 +11,9 @@ from corral.base import locations, text
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
 from corral.store.audit.append import Log
-from corral.store.trash import Keeper, journal, shelf
+from corral.store.trash import Keeper, journal, layout
 from corral.store.trash.journal import Story
-from corral.store.trash.shelf import Entry
+from corral.store.trash.layout import Entry
 from corral.undo import disk, restore_git
 from corral.undo.restore import Restorer, Step, Wish
 
@@ -44,7 +44,7 @@ class Listed(NamedTuple):
 
 def listing(workspace: str | None) -> Iterator[Listed]:
     """The entries that hold a loss, newest first."""
-    for entry in shelf.entries(workspace):
+    for entry in layout.entries(workspace):
         header, summary = next(journal.records(entry), {}), journal.summary(entry)
         summary = summary or _summary_so_far(journal.read(entry))
         # One without a journal is on its way out.
@@ -66,7 +66,7 @@ def _summary_so_far(story: Story) -> journal.Record:
 def named(word: str) -> Entry | None:
     """The entry with that id, in any workspace. The start of an id will do."""
     fitting = []
-    for entry in shelf.entries():
+    for entry in layout.entries():
         if entry.id == word:
             return entry
         fitting += [entry] if len(word) >= _SHORTEST_PREFIX and entry.id.startswith(word) else []

@@ -1,10 +1,10 @@
 """Whether an agent's set-up really blocks, and the ways in which it silently would not."""
 
-from corral.agents import settings
 from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.doctor import claude_code, entry, others
 from corral.agents.doctor.layers import Layer, files, mentions_corral
 from corral.agents.doctor.proof import Check, prove
+from corral.agents.setup import settings
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
 

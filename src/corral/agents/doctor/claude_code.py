@@ -5,8 +5,9 @@ import os
 import re
 import subprocess
 
-from corral.agents import claude, entries, user_commands
+from corral.agents import claude, user_commands
 from corral.agents.doctor.layers import Layer, Problems, is_this_installation, read, winner
+from corral.agents.setup import entries
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path

@@ -2,10 +2,10 @@
 
 import os
 
-from corral.agents import entries
 from corral.agents.clients import HOOKS
 from corral.agents.doctor.layers import Layer, Problems, is_this_installation
-from corral.agents.settings import Json
+from corral.agents.setup import entries
+from corral.agents.setup.settings import Json
 from corral.model.policy import Options, Policy
 
 

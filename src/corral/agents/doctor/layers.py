@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from corral.agents.clients import CLIENTS, HOOKS
-from corral.agents.settings import Json
+from corral.agents.setup.settings import Json
 from corral.base import locations
 from corral.base.text import short_path
 

@@ -5,9 +5,9 @@ import os
 import re
 import tomllib
 
-from corral.agents import entries, settings
 from corral.agents.clients import CLIENTS
 from corral.agents.doctor.layers import Layer, Problems, read, winner
+from corral.agents.setup import entries, settings
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path

@@ -7,9 +7,10 @@ import tempfile
 from itertools import takewhile
 from typing import NamedTuple
 
-from corral.agents import claude, entries, settings
+from corral.agents import claude
 from corral.agents.clients import CLIENTS
 from corral.agents.doctor.layers import Layer, files, mentions_corral, winner
+from corral.agents.setup import entries, settings
 from corral.base.text import quote
 from corral.model.policy import Policy
 

@@ -7,7 +7,7 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from corral.approval import requests
-from corral.approval.desk import Desk
+from corral.approval.approver import Desk
 from corral.approval.server import page, runners
 from corral.approval.server.access import Access, Role
 from corral.base.errors import CorralError

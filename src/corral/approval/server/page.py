@@ -4,8 +4,8 @@ from typing import Any
 
 from flask import Blueprint, abort, request
 
-from corral.approval import desk, requests, signatures, wording
-from corral.approval.desk import Desk
+from corral.approval import requests, signatures, wording
+from corral.approval.approver import Desk
 from corral.approval.question import field
 from corral.base.text import printable, short_path
 from corral.store import queue
@@ -52,8 +52,8 @@ def routes(approver: Desk, log: Any) -> Blueprint:
 
 def _open(waiting: Request, approver: Desk) -> dict[str, Any]:
     question = requests.question_of(waiting)
-    can_sign = bool(approver.key and desk.could_sign(approver.key.public, waiting, question))
-    return desk.describe(waiting) | {
+    can_sign = bool(approver.key and approver.could_sign(approver.key.public, waiting, question))
+    return approver.describe(waiting) | {
         "folder": question.cwd if waiting.remote else short_path(question.cwd),
         "signatures": wording.signatures(question.needs) if question.needs.signatures else "",
         "signs_as": signatures.owner(approver.key.public, question) if approver.key and can_sign else "",

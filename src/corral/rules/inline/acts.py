@@ -102,7 +102,7 @@ class Acts:
         return path
 
     def glob(self, pattern: str, *, hidden_too: bool = False) -> list[str]:
-        from corral.shell import globs
+        from corral.shell.expansion import globs
 
         if not known(pattern):
             return [pattern.replace("*", anything("*"))]

@@ -24,8 +24,8 @@ from typing import Any, NamedTuple
 
 from corral.base.errors import CorralError
 from corral.store.trash import content, lines
+from corral.store.trash.layout import Entry
 from corral.store.trash.lines import Record as Record
-from corral.store.trash.shelf import Entry
 
 FORMAT = 1
 

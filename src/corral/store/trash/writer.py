@@ -9,7 +9,7 @@ from corral.base import locations, text
 from corral.base.errors import CorralError
 from corral.model.policy import Trash
 from corral.store import clock
-from corral.store.trash import content, lines, shelf
+from corral.store.trash import content, layout, lines
 from corral.store.trash.journal import FORMAT, Record, stored_size
 
 # Up to here a copy into the pack is as quick as a hard link, and has none of its traps.
@@ -36,7 +36,7 @@ class CannotKeep(Exception):
 
 class Writer:
     def __init__(self, header: Record, limits: Trash) -> None:
-        self.entry = shelf.new_entry(header["workspace"], header["id"])
+        self.entry = layout.new_entry(header["workspace"], header["id"])
         self.size = 0
         # Whether later entries may build on a copy in this one.
         self.holds_copy = False
@@ -51,7 +51,7 @@ class Writer:
             self.append({"format": FORMAT, **header, "began": clock.now()})
         except OSError:
             self.release()
-            shelf.remove(self.entry)
+            layout.remove(self.entry)
             raise
 
     def path(self, name: str) -> str:

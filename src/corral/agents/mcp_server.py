@@ -17,7 +17,8 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel, Field
 
 from corral import __version__, policy, runner
-from corral.agents import api, claude, flags
+from corral.agents import claude, flags
+from corral.agents.python import api
 from corral.approval import Answer, Question, wording
 from corral.base import locations
 from corral.base.errors import CorralError

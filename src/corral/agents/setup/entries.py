@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from corral.agents import claude, flags
 from corral.agents.clients import HOOKS
-from corral.agents.settings import Json
+from corral.agents.setup.settings import Json
 from corral.base import locations
 from corral.base.text import command_line, quote
 from corral.model.policy import Options

@@ -4,10 +4,19 @@ import re
 from typing import TYPE_CHECKING
 
 from corral.model.effects import known
-from corral.shell import scanner
 from corral.shell.limits import MAX_BYTES
+from corral.shell.parsing import scanner
+from corral.shell.parsing.syntax import (
+    Arithmetic,
+    Array,
+    Assignment,
+    Parameter,
+    Part,
+    Substitution,
+    Text,
+    Word,
+)
 from corral.shell.state import SOURCED, UNTRACKED, State, Value
-from corral.shell.syntax import Arithmetic, Array, Assignment, Parameter, Part, Substitution, Text, Word
 from corral.shell.unknown import masked, unknown
 
 if TYPE_CHECKING:
@@ -45,7 +54,7 @@ class Expander:
             return [first.source]
         words = [word]
         if any(type(part) is Text and not part.quoted and "{" in part.source for part in word):
-            from corral.shell import braces
+            from corral.shell.expansion import braces
 
             words = braces.expand(word, self.machine.budget)
         return [
@@ -144,7 +153,7 @@ class Expander:
         self.assign(name, table["0"] if list(table) == ["0"] else _in_order(table))
 
     def number(self, expression: str) -> int | None:
-        from corral.shell import arithmetic
+        from corral.shell.expansion import arithmetic
 
         return arithmetic.evaluate(expression, self)
 
@@ -177,7 +186,7 @@ class Expander:
         kind = QUOTED if part.quoted else EXPANDED
         if isinstance(part, Parameter):
             if part.operator or part.operand or part.prefix or part.index is not None or part.name in "@*":
-                from corral.shell import parameters
+                from corral.shell.expansion import parameters
 
                 return parameters.pieces(part, self)
             value = self.scalar(part.name)
@@ -265,13 +274,13 @@ class Expander:
         wild = any(kind != QUOTED and any(char in piece for char in "*?[(") for piece, kind in field)
         if not wild or "noglob" in self.state.options or text in ("[", "("):
             return [text]
-        from corral.shell import globs
+        from corral.shell.expansion import globs
 
         return globs.expand(_glob(field), text, self.state, self.machine)
 
 
 def _glob(pieces: list[Piece]) -> str:
-    from corral.shell.patterns import escaped
+    from corral.shell.expansion.patterns import escaped
 
     return "".join(escaped(text) if kind == QUOTED else text for text, kind in pieces)
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from corral.shell.expansion.patterns import Pattern
 from corral.shell.limits import MAX_DEPTH, MAX_WORDS
 from corral.shell.machine import Machine
-from corral.shell.patterns import Pattern
 from corral.shell.state import State
 from corral.shell.unknown import unknown
 

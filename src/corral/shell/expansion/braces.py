@@ -3,7 +3,7 @@
 import re
 
 from corral.shell.limits import MAX_WORDS, Budget, deeper
-from corral.shell.syntax import Parameter, Part, Text, Word
+from corral.shell.parsing.syntax import Parameter, Part, Text, Word
 from corral.shell.unknown import TOO_MANY
 
 # Unquoted text is cut into strings, so that each brace and comma stands alone.

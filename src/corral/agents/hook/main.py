@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from corral import gate, judge, policy
-from corral.agents import claude, events, flags, tools
+from corral.agents import claude, flags
 from corral.agents.clients import CLIENTS, HOOKS
-from corral.agents.events import Event
-from corral.agents.tools import Access
+from corral.agents.hook import events, tools
+from corral.agents.hook.events import Event
+from corral.agents.hook.tools import Access
 from corral.base import locations
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import printable, say, short_path
@@ -237,11 +238,11 @@ class _Call:
         return (is_note or is_read) and self.policy.scope.access(access.path) == "outside"
 
     def _keep(self, touched: list[Access], run_id: str, text: str) -> None:
-        from corral.agents import keeping
+        from corral.agents.hook import tool_backup
         from corral.store.trash import CannotKeep
 
         try:
-            keeping.keep(self.event, touched, run_id, text.rpartition(" #")[0], self.policy)
+            tool_backup.keep(self.event, touched, run_id, text.rpartition(" #")[0], self.policy)
         except CannotKeep as error:
             names = ", ".join(short_path(access.path, self.policy.workspace) for access in touched)
             reason = f"changes {names}, which cannot be undone: {error.why}"
@@ -264,11 +265,11 @@ class _Call:
         )
 
     def _preview(self, verdict: Verdict) -> str:
-        from corral.agents import foresight
+        from corral.agents.hook import tool_preview
 
         if tools.is_shell(self.event):
-            return foresight.of_command(*tools.command(self.event), verdict, self.policy)
-        return foresight.of_tool(self.event, tools.accesses(self.event), self.policy)
+            return tool_preview.of_command(*tools.command(self.event), verdict, self.policy)
+        return tool_preview.of_tool(self.event, tools.accesses(self.event), self.policy)
 
     def _dialog(self) -> "Channel | None":
         def pass_on(question: "Question") -> "Answer":

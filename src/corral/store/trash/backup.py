@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from corral.base import diagnostics, locations
 from corral.base.errors import CorralError
 from corral.model.policy import Trash
-from corral.store.trash import content, journal, lines, shelf
+from corral.store.trash import content, journal, layout, lines
 from corral.store.trash.journal import Record, describe
 from corral.store.trash.writer import CannotKeep, Writer
 
@@ -308,17 +308,17 @@ class Keeper:
             files, names = len(moved), list(moved)[:_NAMES_IN_SUMMARY]
         lost = bool(files or added or self._git_losses)
         if not lost and not writer.holds_copy:
-            shelf.remove(writer.entry)
+            layout.remove(writer.entry)
             return None
         writer.unshare_all()
         losses = {"lost": lost, "files": files, "names": names, "git": self._git_losses}
         summary = lines.encode(losses | {"journal": writer.journal_size})
         locations.write_whole(writer.path("summary"), summary)
-        shelf.account(writer.entry, writer.size + len(summary), self._limits)
+        layout.account(writer.entry, writer.size + len(summary), self._limits)
         return writer.entry.id if lost else None
 
 
-def _final_places(entry: shelf.Entry) -> Iterator[tuple[Record, str]]:
+def _final_places(entry: layout.Entry) -> Iterator[tuple[Record, str]]:
     """Every place that the journal names, both as named and after its folders' later renames."""
     renames: dict[str, list[tuple[int, str]]] = {}
     moves = (record for record in journal.records(entry, b'"moved"') if record.get("type") == "moved")

@@ -6,9 +6,10 @@ import os
 from contextlib import suppress
 
 from corral import policy
-from corral.agents import claude, doctor, entries, flags, settings
+from corral.agents import claude, doctor, flags
 from corral.agents.clients import CLIENTS, HOOKS
-from corral.agents.settings import Json, Settings
+from corral.agents.setup import entries, settings
+from corral.agents.setup.settings import Json, Settings
 from corral.base import locations
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import printable, short_path

@@ -2,8 +2,8 @@
 
 import os
 
-from corral.agents.events import Event
-from corral.agents.tools import Access
+from corral.agents.hook.events import Event
+from corral.agents.hook.tools import Access
 from corral.base.errors import CorralError
 from corral.base.text import short_path
 from corral.model.effects import Verdict

@@ -4,7 +4,7 @@ import os
 import runpy
 import sys
 
-from corral.agents import functions
+from corral.agents.python import functions
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
 

@@ -12,8 +12,8 @@ from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 from corral import gate, judge, policy
-from corral.agents import api
-from corral.agents.tools import describe
+from corral.agents.hook.tools import describe
+from corral.agents.python import api
 from corral.approval import Channel
 from corral.base.errors import CorralError, UsageError
 from corral.model.effects import RISKS, Effect, Risk, Verdict

@@ -1,10 +1,10 @@
 """Everything that `${...}` can do to a variable."""
 
 from corral.model.effects import known
-from corral.shell.expand import BREAK, EXPANDED, QUOTED, Expander, Piece
-from corral.shell.patterns import Pattern
+from corral.shell.expansion.expand import BREAK, EXPANDED, QUOTED, Expander, Piece
+from corral.shell.expansion.patterns import Pattern
+from corral.shell.parsing.syntax import Parameter, Text, Word
 from corral.shell.state import Value
-from corral.shell.syntax import Parameter, Text, Word
 from corral.shell.unknown import unknown
 
 _MAX_MATCHED = 1000

@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from corral.shell.limits import Budget, ParseError, deeper
-from corral.shell.syntax import (
+from corral.shell.parsing.syntax import (
     Arithmetic,
     Array,
     Broken,

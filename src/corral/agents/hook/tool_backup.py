@@ -3,9 +3,9 @@
 import os
 
 from corral import evidence
-from corral.agents import foresight
-from corral.agents.events import Event
-from corral.agents.tools import Access
+from corral.agents.hook import tool_preview
+from corral.agents.hook.events import Event
+from corral.agents.hook.tools import Access
 from corral.model.policy import Policy
 from corral.store.provenance import Recorder
 from corral.store.trash import Keeper
@@ -23,7 +23,7 @@ def keep(event: Event, touched: list[Access], run_id: str, text: str, policy: Po
             if how == "read" or worthless or untouched:
                 continue
             # By its content, the tool's write is told from a person's later one.
-            existed, content = os.path.lexists(path), foresight.content(event, path)
+            existed, content = os.path.lexists(path), tool_preview.content(event, path)
             if existed:
                 # A copy, even for a deletion: the client may yet refuse the call.
                 keeper.keep_tree(path)

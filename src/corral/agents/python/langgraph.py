@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException, create
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import interrupt
 
-from corral.agents import functions
+from corral.agents.python import functions
 from corral.approval import Answer, Question
 from corral.base.errors import Refused
 

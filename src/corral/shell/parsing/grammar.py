@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from corral.shell import lalr, syntax
 from corral.shell.limits import ParseError
-from corral.shell.syntax import Node
+from corral.shell.parsing import lalr, syntax
+from corral.shell.parsing.syntax import Node
 
 Values = list[Any]
 

@@ -7,7 +7,7 @@ from corral.shell.limits import deeper
 from corral.shell.unknown import unknown
 
 if TYPE_CHECKING:
-    from corral.shell.expand import Expander
+    from corral.shell.expansion.expand import Expander
 
 _NAME = r"(?<![\w#])[A-Za-z_]\w*+"
 _ASSIGNED = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from corral.agents.events import BadEvent, Event, checked
+from corral.agents.hook.events import BadEvent, Event, checked
 from corral.base import locations
 from corral.base.text import short_path
 from corral.model.effects import Effect, Risk, Target

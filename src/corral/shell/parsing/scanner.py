@@ -6,10 +6,10 @@ takes the tokenizer's place, and packs each simple command, `[[ ]]` and `(( ))` 
 
 import re
 
-from corral.shell import grammar
-from corral.shell.grammar import NEWLINE, Token
 from corral.shell.limits import Budget, ParseError, check_size, deeper
-from corral.shell.syntax import (
+from corral.shell.parsing import grammar
+from corral.shell.parsing.grammar import NEWLINE, Token
+from corral.shell.parsing.syntax import (
     Arithmetic,
     Assignment,
     Broken,
@@ -22,7 +22,7 @@ from corral.shell.syntax import (
     Word,
     bare,
 )
-from corral.shell.words import WordReader
+from corral.shell.parsing.words import WordReader
 
 # Blanks and a comment, then a redirection with its descriptor, or another operator.
 _NEXT = re.compile(

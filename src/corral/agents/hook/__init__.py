@@ -1,0 +1,1 @@
+"""A client's pre-tool hook: from its event to an answer."""

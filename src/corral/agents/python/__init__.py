@@ -1,0 +1,1 @@
+"""corral as a Python library."""

@@ -1,0 +1,1 @@
+"""`corral init AGENT`: corral's entries in a client's settings."""

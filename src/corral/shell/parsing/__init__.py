@@ -1,0 +1,1 @@
+"""From bash text to its syntax tree."""
