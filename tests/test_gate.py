@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from corral import gate
-from corral.approval import Answer, Question, approver, requests
-from corral.approval.approver import Desk
+from corral.approval import Answer, Question, answers, requests
+from corral.approval.answers import Approver
 from corral.base import locations
 from corral.base.errors import CorralError, Refused
 from corral.model.effects import Effect, Finding, Needs, Tally, Verdict
@@ -44,7 +44,7 @@ def yes(_):
 def file_and_approve(judged, policy=POLICY, key=None, **how):
     with pytest.raises(Refused):
         admit(judged, policy)
-    return Desk(policy, "kim", "queue", key).approve(approver.pending()[0], **how)
+    return Approver(policy, "kim", "queue", key).approve(answers.pending()[0], **how)
 
 
 def records():
@@ -91,7 +91,7 @@ def test_a_channel_is_asked_first_and_may_pass():
 def test_a_channels_exception_passes_through_with_nothing_queued():
     with pytest.raises(ZeroDivisionError):
         admit(verdict(), ask=lambda _: 1 / 0)
-    assert (approver.pending(), records()) == ([], [])
+    assert (answers.pending(), records()) == ([], [])
 
 
 def test_a_channel_is_no_signature():
@@ -195,7 +195,7 @@ def test_of_two_that_wait_for_one_request_the_second_needs_its_own():
         jobs = [pool.submit(admit, verdict(), policy) for _ in range(2)]
         approved = set()
         while not all(job.done() for job in jobs):
-            approved |= {requests.settle(request.id, yes(None)).id for request in approver.pending()}
+            approved |= {requests.settle(request.id, yes(None)).id for request in answers.pending()}
             time.sleep(0.05)
     assert {job.result().answer.request for job in jobs} == approved
     assert len(approved) == 2

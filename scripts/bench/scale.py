@@ -76,15 +76,15 @@ def fill_trash(bench, entries):
         return
     bench.enter()
     from corral.model.policy import Trash
-    from corral.store.trash import Keeper, layout
+    from corral.store.trash import Backup, layout
 
     victim = bench.project / "victim"
     victim.write_bytes(b"x" * _ENTRY_BYTES)
     for number in range(entries):
-        keeper = Keeper(f"{number:08x}", "an earlier command", str(bench.project), Trash())
-        keeper.keep(str(victim), "edit")
+        backup = Backup(f"{number:08x}", "an earlier command", str(bench.project), Trash())
+        backup.keep(str(victim), "edit")
         victim.write_bytes(b"%*d" % (_ENTRY_BYTES, number))
-        keeper.close()
+        backup.close()
     with layout.Usage() as usage:
         limit = usage.bytes
     policy = bench.home / ".config/corral/policy.yaml"

@@ -71,7 +71,7 @@ def test_a_filter_that_appears_during_the_look_does_not_run(here, monkeypatch):
         here.git("config", "filter.late.clean", f"echo > {marker}; /bin/cat")
         return output
 
-    monkeypatch.setattr(gitrun, "run", run_then_configure)
+    monkeypatch.setattr(readonly, "run", run_then_configure)
     assert finding("git reset --hard", here).targets == ("src/app.py",)
     assert not marker.exists()
 
@@ -147,7 +147,7 @@ def test_a_damaged_repository_is_no_evidence(here):
 def test_a_git_that_hangs_is_no_evidence(here, monkeypatch):
     os.unlink(here / ".git/index")
     os.mkfifo(here / ".git/index")
-    monkeypatch.setattr(gitrun, "SECONDS", 0.3)
+    monkeypatch.setattr(readonly, "SECONDS", 0.3)
     assert finding("git reset --hard", here).reason.endswith("git took too long")
 
 
@@ -158,6 +158,6 @@ def test_many_targets_take_few_looks(here, monkeypatch):
     here.git("commit", "-qm", "Pages")
     looks = []
     run = readonly.run
-    monkeypatch.setattr(gitrun, "run", lambda *args, **how: looks.append(args) or run(*args, **how))
+    monkeypatch.setattr(readonly, "run", lambda *args, **how: looks.append(args) or run(*args, **how))
     assert misjudged('allow for page in docs/*.md; do echo > "$page"; done', here) == []
     assert len(looks) < 25

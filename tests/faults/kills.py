@@ -70,7 +70,7 @@ def during_approval(role, stage, aim):
         approver = Call(stage, "approve", request, "--key", "kim")
         hit = aim.strike(partial(family.kill, approver.pid if role == "approver" else run.pid))
         approver.result()
-        unanswered = request in [pending.id for pending in approver.pending()]
+        unanswered = request in [pending.id for pending in answers.pending()]
         if unanswered:
             ends_cleanly(stage.call("reject", request), 0)
         result = run.result()

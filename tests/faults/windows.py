@@ -3,7 +3,7 @@
 from tests.faults import scenes
 from tests.faults.stage import ends_cleanly, patched
 
-_DIE = "import os, time; from corral.sandbox import leader; die = lambda: os.kill(os.getpid(), 9)\n"
+_DIE = "import os, time; from corral.sandbox.process import leader; die = lambda: os.kill(os.getpid(), 9)\n"
 _MOMENTS = {
     "the front, before bubblewrap has reported to it": """
 spawn = os.posix_spawn

@@ -109,7 +109,8 @@ def test_a_signal_during_the_wait_does_not_ask_twice(project, flag):
         os.remove('notes.txt')
         signal.setitimer(signal.ITIMER_REAL, 0)
     """
-    start = f"from corral.guard import kernel; kernel._WAIT_KILLABLE_RECV = {flag}; import corral.__main__"
+    start = f"from corral.guard.intercept import kernel; kernel._WAIT_KILLABLE_RECV = {flag}"
+    start += "; import corral.__main__"
     launcher = project.write(
         project.root / "bin/corral", f'#!/bin/sh\nexec {sys.executable} -c "{start}" "$@"\n'
     )

@@ -23,7 +23,7 @@ def trust_file(path):
 @pytest.fixture
 def system(here, monkeypatch):
     path = here.root / "etc/policy.yaml"
-    monkeypatch.setattr(places, "SYSTEM_POLICY", str(path))
+    monkeypatch.setattr(locations, "SYSTEM_POLICY", str(path))
     return lambda text: here.write(path, text)
 
 

@@ -12,6 +12,8 @@ import pytest
 
 from corral import policy, sandbox
 from corral.base.errors import CorralError, Refused
+from corral.linux import libc, rulesets
+from corral.sandbox.backends.bubblewrap import user_namespace
 from corral.sandbox.diagnose import remedies
 from corral.sandbox.plan import mounts
 from corral.store import halt, runs
@@ -70,7 +72,7 @@ def test_without_a_fallback_nothing_runs(project, setting):
 def test_with_neither_back_end_nothing_runs(here, monkeypatch):
     forbidden = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
     monkeypatch.setenv("PATH", with_bwrap(here, forbidden)["PATH"])
-    monkeypatch.setattr(ruleset, "version", lambda: 0)
+    monkeypatch.setattr(rulesets, "version", lambda: 0)
     with pytest.raises(CorralError, match=r"user namespaces are forbidden.*no Landlock"):
         sandbox.run(job(["touch", "made"]))
     assert not (here / "made").exists()
@@ -110,14 +112,14 @@ def test_where_no_fresh_proc_can_be_mounted_bubblewrap_still_confines(bubble):
 
 
 def test_on_an_older_kernel_host_sockets_are_masked(here, monkeypatch, capfd):
-    monkeypatch.setattr(ruleset, "version", lambda: 0)
+    monkeypatch.setattr(rulesets, "version", lambda: 0)
     with listen(here.home / "daemon.sock"):
         sandbox.run(job([PYTHON, "-c", connecting(here.home / "daemon.sock")]))
     assert capfd.readouterr().out == "False\n"
 
 
 def test_on_an_older_kernel_a_namespace_of_the_commands_own_lifts_nothing(here, monkeypatch, capfd):
-    monkeypatch.setattr(ruleset, "version", lambda: 0)
+    monkeypatch.setattr(rulesets, "version", lambda: 0)
     script = """
         unshare -Um --keep-caps sh -c 'umount infra; mount -o remount,rw infra; test -w infra || echo denied'
         unshare -Umpf --mount-proc test -w /proc/sys/kernel/core_pattern || echo read-only
@@ -190,8 +192,8 @@ def test_the_fix_fits_the_machine(tmp_path, monkeypatch, setting, value, fix):
 
 
 def test_where_apparmor_restricts_user_namespaces_only_bubblewrap_makes_them(here, monkeypatch):
-    monkeypatch.setattr(identity, "APPARMOR_SWITCH", str(here.write("../switch", "1\n")))
-    monkeypatch.setattr(linux, "unshare", lambda flags: pytest.fail("corral made a namespace itself"))
+    monkeypatch.setattr(user_namespace, "APPARMOR_SWITCH", str(here.write("../switch", "1\n")))
+    monkeypatch.setattr(libc, "unshare", lambda flags: pytest.fail("corral made a namespace itself"))
     script = "(id -u; grep CapEff /proc/self/status; touch infra/new || echo denied) >seen; sleep 600 &"
     with open(os.devnull, "r+") as null:
         outcome = sandbox.run(job(["sh", "-c", script], stdio=(null.fileno(),) * 3, timeout=1))

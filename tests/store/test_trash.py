@@ -57,7 +57,7 @@ def test_a_command_that_loses_nothing_touches_nothing(work):
 def test_a_file_that_was_opened_for_writing_and_only_read_leaves_no_entry(work):
     (work / "file").write_text("text")
     with Command(work) as command:
-        command.keeper.keep(str(work / "file"), "edit")
+        command.backup.keep(str(work / "file"), "edit")
     assert ids() == []
 
 
@@ -93,7 +93,7 @@ def test_later_writes_do_not_reach_what_was_kept(work, size, route):
                 command.delete("file")
                 still_open.write(b"later")
         else:
-            command.keeper.keep(str(file), "delete")
+            command.backup.keep(str(file), "delete")
             command.write("file", b"later")
     assert kept_bytes(file) == b"x" * size
 
@@ -103,7 +103,7 @@ def test_a_deletion_that_failed_is_no_loss_and_leaves_no_link(work, size):
     (work / "stays").write_bytes(b"x" * size)
     (work / "goes").write_text("goes")
     with Command(work) as command:
-        command.keeper.keep(str(work / "stays"), "delete")
+        command.backup.keep(str(work / "stays"), "delete")
         command.delete("goes")
     assert list(journal.read(next(layout.entries())).kept) == [str(work / "goes")]
     assert (work / "stays").stat().st_nlink == 1
@@ -113,7 +113,7 @@ def test_a_made_file_that_someone_else_edited_is_kept(work):
     with Command(work) as command:
         command.write("file", b"the command's")
         (work / "file").write_text("a person's")
-        command.keeper.forget(str(work / "file"))
+        command.backup.forget(str(work / "file"))
         command.delete("file")
     assert kept_bytes(work / "file") == b"a person's"
 
@@ -144,7 +144,7 @@ def test_reading_a_database_again_and_again_adds_nothing(work):
     (work / "app.db").write_bytes(os.urandom(LARGE))
     for _ in range(5):
         with Command(work) as command:
-            command.keeper.keep(str(work / "app.db"), "edit")
+            command.backup.keep(str(work / "app.db"), "edit")
         assert command.id is None
     assert len(ids()) == 1
 
@@ -170,7 +170,7 @@ def test_a_full_disk_is_named_and_spoils_nothing_kept_before(work, tmp_path):
     for name, size in (("small", 10), ("medium", 100_000), ("large", LARGE)):
         (work / name).write_bytes(b"x" * size)
     script = f"""
-from corral.store.trash import CannotKeep, journal, shelf
+from corral.store.trash import CannotKeep, journal, layout
 from tests.support.undo import Command
 with Command({str(work)!r}) as command:
     for name in ("medium", "large", "small"):
@@ -178,7 +178,7 @@ with Command({str(work)!r}) as command:
             command.delete(name)
         except CannotKeep as error:
             print(name, error.why)
-print(*journal.read(next(shelf.entries())).kept)
+print(*journal.read(next(layout.entries())).kept)
 """
     (tmp_path / "state").mkdir()
     tiny = ["bwrap", "--dev-bind", "/", "/", "--size", "65536", "--tmpfs", tmp_path / "state"]
@@ -192,7 +192,7 @@ def test_a_path_through_a_symlink_is_not_copied(work, tmp_path):
     (tmp_path / "key").write_text("secret")
     (work / "link").symlink_to(tmp_path)
     with Command(work) as command, pytest.raises(CannotKeep):
-        command.keeper.keep(str(work / "link/key"), "delete")
+        command.backup.keep(str(work / "link/key"), "delete")
     assert ids() == []
 
 
@@ -237,7 +237,7 @@ def test_memory_stays_flat(work, monkeypatch):
     assert len(journal.read(next(layout.entries())).kept) == 3000
 
 
-def test_threads_share_a_keeper(work):
+def test_threads_share_a_backup(work):
     def delete_own(thread):
         for number in range(100):
             command.delete(f"{thread}-{number}")

@@ -4,7 +4,7 @@ import os
 import stat
 
 from corral.model.policy import Trash
-from corral.store.trash import Keeper
+from corral.store.trash import Backup
 
 
 class Command:
@@ -12,14 +12,14 @@ class Command:
 
     def __init__(self, workspace, text="a command", limits=Trash()):  # noqa: B008
         self.workspace = workspace
-        self.keeper = Keeper(os.urandom(4).hex(), text, str(workspace), limits)
+        self.backup = Backup(os.urandom(4).hex(), text, str(workspace), limits)
         self.id = None
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.id = self.keeper.close()
+        self.id = self.backup.close()
 
     def path(self, name):
         return f"{self.workspace}/{name}"
@@ -29,16 +29,16 @@ class Command:
         is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
         for child in os.listdir(path) if is_folder else ():
             self.delete(f"{name}/{child}")
-        self.keeper.keep(path, "delete")
+        self.backup.keep(path, "delete")
         (os.rmdir if is_folder else os.unlink)(path)
 
     def write(self, name, data, at=None):
         """Replace a file's content, or with `at`, change it in place."""
         path = self.path(name)
         if os.path.lexists(path):
-            self.keeper.keep(path, "truncate" if at is None else "edit")
+            self.backup.keep(path, "truncate" if at is None else "edit")
         else:
-            self.keeper.made(path)
+            self.backup.made(path)
         fd = os.open(
             path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | (os.O_TRUNC if at is None else 0), 0o644
         )
@@ -47,16 +47,16 @@ class Command:
 
     def mkdir(self, name):
         if not os.path.lexists(self.path(name)):
-            self.keeper.made(self.path(name))
+            self.backup.made(self.path(name))
         os.mkdir(self.path(name))
 
     def symlink(self, name, target):
-        self.keeper.made(self.path(name))
+        self.backup.made(self.path(name))
         os.symlink(target, self.path(name))
 
     def move(self, old, new):
-        self.keeper.keep(self.path(new), "replace")
-        self.keeper.moved(self.path(old), self.path(new))
+        self.backup.keep(self.path(new), "replace")
+        self.backup.moved(self.path(old), self.path(new))
         os.rename(self.path(old), self.path(new))
 
 

@@ -12,9 +12,9 @@ from tests.support.undo import Command
 def run(here, *lines, rewrites=()):
     """Run git as the guard would let it. `rewrites` are the files that it replaces."""
     with Command(here.path) as command:
-        snapshot = Snapshot(command.keeper, policy.load().scope)
+        snapshot = Snapshot(command.backup, policy.load().scope)
         for name in rewrites:
-            command.keeper.keep(str(here / name), "delete")
+            command.backup.keep(str(here / name), "delete")
         for line in lines:
             snapshot.before(["git", *line.split()], str(here.path))
             here.git(*line.split())
@@ -130,10 +130,10 @@ def test_git_is_not_led_through_a_symlink(here):
 
 
 def killed_after(here, *lines):
-    """Run git under a keeper that never gets to finish. Returns the entry's id."""
+    """Run git under a backup that never gets to finish. Returns the entry's id."""
     if (pid := os.fork()) == 0:
         try:
-            snapshot = Snapshot(Command(here.path).keeper, policy.load().scope)
+            snapshot = Snapshot(Command(here.path).backup, policy.load().scope)
             for line in lines:
                 snapshot.before(["git", *line.split()], str(here.path))
                 here.git(*line.split())

@@ -189,8 +189,8 @@ def test_a_failed_rename_is_not_taken_for_done_when_its_inode_is_used_again(here
 def test_a_tools_write_is_told_from_a_persons(here):
     for name in ("notes.txt", "README.md"):
         with Command(here.path) as tool:
-            tool.keeper.keep(str(here / name), "truncate")
-            tool.keeper.expect(str(here / name), b"the tool's")
+            tool.backup.keep(str(here / name), "truncate")
+            tool.backup.expect(str(here / name), b"the tool's")
         here.write(name, "the tool's")
     here.write("README.md", "a person's")
     assert undo().done == [("newer", "README.md")]
@@ -200,8 +200,8 @@ def test_a_tools_write_is_told_from_a_persons(here):
 def test_a_folder_that_a_tool_deletes_comes_back(here):
     before = tree(here.path)
     with Command(here.path) as tool:
-        tool.keeper.keep_tree(str(here / "src"))
-        tool.keeper.expect(str(here / "src"), None)
+        tool.backup.keep_tree(str(here / "src"))
+        tool.backup.expect(str(here / "src"), None)
     shutil.rmtree(here / "src")
     undo()
     assert tree(here.path) == before
@@ -211,8 +211,8 @@ def test_a_tool_that_never_ran_is_passed_over(here):
     with Command(here.path) as command:
         command.delete("notes.txt")
     with Command(here.path) as tool:
-        tool.keeper.keep(str(here / "README.md"), "truncate")
-        tool.keeper.expect(str(here / "README.md"), b"refused")
+        tool.backup.keep(str(here / "README.md"), "truncate")
+        tool.backup.expect(str(here / "README.md"), b"refused")
     assert undo().done == [("restored", "notes.txt")]
 
 

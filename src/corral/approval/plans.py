@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from corral import judge
 from corral.approval import requests, signatures
-from corral.approval.approver import Desk
+from corral.approval.answers import Approver
 from corral.approval.question import Question
 from corral.approval.wording import clipped
 from corral.base.errors import CorralError
@@ -56,18 +56,22 @@ def _step(command: str, place: str, policy: Policy, cwd: str) -> Step:
     return Step(command, question._replace(grantable=False))
 
 
-def approve(questions: list[Question], desk: Desk) -> list[Request]:
+def approve(questions: list[Question], approver: Approver) -> list[Request]:
     """Steps that need more signatures stay pending, and the next approver of the same plan signs them."""
     for question in questions:
-        if question.needs.signatures and not (desk.key and signatures.owner(desk.key.public, question)):
+        if question.needs.signatures and not (
+            approver.key and signatures.owner(approver.key.public, question)
+        ):
             raise CorralError(
                 f"{clipped(question.command)} needs an approver's signature",
                 "Nothing was approved. Pass --key.",
             )
     plan_id = queue.new_id()
-    lifetime = desk.policy.approval.expiry_seconds
+    lifetime = approver.policy.approval.expiry_seconds
     filed = (requests.file(question, lifetime) for question in questions)
-    return [desk._replace(channel="plan").approve(request, plan=request.plan or plan_id) for request in filed]
+    return [
+        approver._replace(channel="plan").approve(request, plan=request.plan or plan_id) for request in filed
+    ]
 
 
 def unused_steps() -> list[Request]:

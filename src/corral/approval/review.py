@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Callable
 
-from corral.approval import approver, plans, requests, signatures, terminal, wording
-from corral.approval.approver import Desk
+from corral.approval import answers, plans, requests, signatures, terminal, wording
+from corral.approval.answers import Approver
 from corral.approval.question import Question
 from corral.approval.terminal import NoAnswer
 from corral.base import locations
@@ -29,19 +29,19 @@ def heading(request: Request) -> str:
         if waiting > 0
         else "its command is not waiting",
     ]
-    if signed := approver.signed_by(request, question):
+    if signed := answers.signed_by(request, question):
         parts.append(f"signed by {', '.join(signed)}")
     return printable("; ".join(parts))
 
 
-def watch(approver: Desk, open_own_key: _OpenKey) -> None:
+def watch(approver: Approver, open_own_key: _OpenKey) -> None:
     """Ask about each request as it comes, for as long as there is a terminal."""
     seen: set[str] = set()
     with queue.listening():
         print("Watching the queue. Commands wait for your answer until you press Ctrl-C.")
         print('A no can carry a reason for the agent: "no, archive it instead".', flush=True)
         while terminal.available():
-            request = next((found for found in approver.pending() if found.id not in seen), None)
+            request = next((found for found in answers.pending() if found.id not in seen), None)
             if request is None:
                 time.sleep(_POLL_SECONDS)
                 continue
@@ -54,13 +54,13 @@ def watch(approver: Desk, open_own_key: _OpenKey) -> None:
                 time.sleep(_SETTLE_SECONDS)
 
 
-def one(request: Request, approver: Desk, open_own_key: _OpenKey, *, hour: bool) -> bool:
+def one(request: Request, approver: Approver, open_own_key: _OpenKey, *, hour: bool) -> bool:
     """Show a request and answer it. False if the person rejected it."""
     if request.state != "pending":
         raise requests.NotOpen(request)
     question = requests.question_of(request)
     if hour:
-        approver.check_grantable(question)
+        answers.check_grantable(question)
     shown = f"{heading(request)}\n{wording.details(question)}\n"
     key_path = _check_key(approver, request, question)
     if terminal.available():
@@ -80,7 +80,7 @@ def one(request: Request, approver: Desk, open_own_key: _OpenKey, *, hour: bool)
     return True
 
 
-def _check_key(approver: Desk, request: Request, question: Question) -> str | None:
+def _check_key(approver: Approver, request: Request, question: Question) -> str | None:
     """See that this approver can approve. Returns the path of a key to sign with, if one is to be opened."""
     if approver.key:
         _check_counts(approver.key, question)
@@ -89,7 +89,7 @@ def _check_key(approver: Desk, request: Request, question: Question) -> str | No
         return None
     ssh_key = f"{locations.home()}/.ssh/id_ed25519"
     for path, public in {**keys.own(), ssh_key: keys.public_half(ssh_key)}.items():
-        if public and approver.could_sign(public, request, question):
+        if public and answers.could_sign(public, request, question):
             return path
     raise CorralError(
         f"request {request.id} needs {wording.signatures(question.needs)}, and no key here would add to that",
@@ -115,7 +115,7 @@ def _still_pending(request_id: str) -> None:
 
 def _result(request: Request, question: Question, hour: bool) -> str:
     if request.state == "pending":
-        signed = ", ".join(approver.signed_by(request, question))
+        signed = ", ".join(answers.signed_by(request, question))
         return printable(
             f"Signed by {signed}. Request {request.id} needs {wording.signatures(question.needs)}."
         )
@@ -127,7 +127,7 @@ def _result(request: Request, question: Question, hour: bool) -> str:
     return printable(f"Approved {request.id}. {then}{granted}")
 
 
-def plan(path: str, approver: Desk) -> bool:
+def plan(path: str, approver: Approver) -> bool:
     """Show a file of commands and approve them together. False if the person declined."""
     steps = plans.read(path, approver.policy, os.getcwd())
     questions = [step.question for step in steps if step.question]

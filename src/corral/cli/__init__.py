@@ -76,9 +76,9 @@ def _dispatch(args: list[str]) -> int:
 
         serve_as_init()
     if args[:1] == ["hook"] and not {"-h", "--help"} & set(args):
-        from corral.agents.hook import main
+        from corral.agents.hook import handler
 
-        return main.main(args[1:])
+        return handler.main(args[1:])
     if args[:1] == ["--as-shell"]:
         from corral.agents import prefix
 

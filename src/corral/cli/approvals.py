@@ -7,8 +7,8 @@ from contextlib import suppress
 import click
 
 from corral import policy
-from corral.approval import approver, plans, requests, review, terminal, wording
-from corral.approval.approver import Desk
+from corral.approval import answers, plans, requests, review, terminal, wording
+from corral.approval.answers import Approver
 from corral.approval.question import user_name
 from corral.approval.terminal import NoAnswer
 from corral.base.errors import CorralError, UsageError
@@ -25,7 +25,7 @@ NOT_APPROVED = 1
 
 def _pending_ids(_: click.Context, __: click.Parameter, start: str) -> list[str]:
     with suppress(CorralError):
-        return [request.id for request in approver.pending() if request.id.startswith(start)]
+        return [request.id for request in answers.pending() if request.id.startswith(start)]
     return []
 
 
@@ -34,10 +34,10 @@ def _pending_ids(_: click.Context, __: click.Parameter, start: str) -> list[str]
 def pending_command(as_json: bool) -> None:
     """List the requests that wait for an answer."""
     _require_outside()
-    found = approver.pending()
+    found = answers.pending()
     if as_json:
         for request in found:
-            print(json.dumps(approver.describe(request)))
+            print(json.dumps(answers.describe(request)))
         return
     blocks = [f"{review.heading(request)}\n{requests.question_of(request).text()}" for request in found]
     print("\n\n".join(blocks) or "Nothing waits for approval.")
@@ -71,7 +71,7 @@ def approve_command(
             else "watching the queue needs a terminal",
             "An agent must leave this to the user.",
         )  # fmt: skip
-    approver = Desk(
+    approver = Approver(
         policy.load(options), user_name(), "queue", open_key(key, passphrase_file) if key else None
     )
 
@@ -103,7 +103,7 @@ def approve_command(
 def reject_command(request_id: str, words: tuple[str, ...], reason: str, options: Options) -> None:
     """Reject a request, or take back an approval that has not been used."""
     _require_outside()
-    Desk(policy.load(options), user_name(), "queue").reject(
+    Approver(policy.load(options), user_name(), "queue").reject(
         requests.find(request_id), reason or " ".join(words)
     )
     print(f"Rejected {request_id}.")

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from corral import policy
-from corral.approval.approver import Desk
+from corral.approval.answers import Approver
 from corral.approval.question import user_name
 from corral.base import locations
 from corral.base.errors import CorralError
@@ -57,8 +57,10 @@ def serve_command(
             f"corral serve needs {error.name}", "Install it: pip install 'corral[serve]'"
         ) from None
 
-    desk = Desk(policy.load(options), user_name(), "page", open_key(key, passphrase_file) if key else None)
-    Log(desk.policy)  # an approval that cannot be recorded would fail only at the click
+    approver = Approver(
+        policy.load(options), user_name(), "page", open_key(key, passphrase_file) if key else None
+    )
+    Log(approver.policy)  # an approval that cannot be recorded would fail only at the click
     # While the server is down, anything may take its port and be sent the token by an open page.
     token = access.lasting_token("approver") if keep_token else access.new_token()
     names = frozenset(name.lower() for name in (host, *allow_host))
@@ -67,7 +69,7 @@ def serve_command(
 
     with _listen(host, port) as listener, queue.listening():
         server = create_server(
-            app.create(desk, rights, _logger()),
+            app.create(approver, rights, _logger()),
             sockets=[listener],
             ident="corral",
             threads=8,

@@ -111,10 +111,10 @@ class Repository:
 
     def orphans(self, tip: str, kept: Iterable[str], dropped: Iterable[str]) -> list[tuple[str, str]]:
         """The id and subject of each commit under `tip` that neither `kept` nor a ref still holds."""
-        keepers = list(kept)
+        backups = list(kept)
         for space in ("refs/heads", "refs/tags", "refs/remotes"):
-            keepers += [*(f"--exclude={ref}" for ref in dropped), f"--glob={space}"]
-        lines = self.ask("rev-list", "--oneline", "--no-show-signature", tip, "--not", *keepers, "--")
+            backups += [*(f"--exclude={ref}" for ref in dropped), f"--glob={space}"]
+        lines = self.ask("rev-list", "--oneline", "--no-show-signature", tip, "--not", *backups, "--")
         return [(line.partition(" ")[0], line.partition(" ")[2]) for line in lines.split("\n") if line]
 
     def paths(self, *args: str, cwd: str = "") -> list[str]:

@@ -1,11 +1,11 @@
 """The third layer: programs and changes to files are judged at the moment of their syscall.
 
-bpf, syscalls, listener      stop a syscall, and answer it
-events, arguments, paths     which files it names
-processes, commands          which process made it, as part of which command
-programs, files, renames     what it means
-boundary, gitdir, sockets    what is out of bounds
-losses, reporter, permits     the trash, the judge and the gate
+intercept/          stops a syscall, reads its arguments and answers it
+process/            which process made it, as part of which command
+dispatch            hands it to the part that it concerns:
+programs, sockets   a program's start, a connection
+files/, git/        a change to a file, and to a repository
+reporter            takes the effects to the judge and the gate
 """
 
 from collections.abc import Callable

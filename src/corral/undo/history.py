@@ -11,7 +11,7 @@ from corral.base import locations, text
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
 from corral.store.audit.append import Log
-from corral.store.trash import Keeper, journal, layout
+from corral.store.trash import Backup, journal, layout
 from corral.store.trash.journal import Story
 from corral.store.trash.layout import Entry
 from corral.undo import disk, restore_git
@@ -129,9 +129,9 @@ class Undo:
     def steps(self) -> Iterator[Step]:
         entry, limits = self.story.entry, self._policy.trash
         limits = limits._replace(max_file_size=limits.max_size)
-        keeper = Keeper(self._id, f"corral undo {entry.id}", self.workspace, limits, undoes=entry.id)
+        backup = Backup(self._id, f"corral undo {entry.id}", self.workspace, limits, undoes=entry.id)
         if self._wish.rehearse:
-            yield from self._restore(keeper)
+            yield from self._restore(backup)
             return
         log = Log(self._policy)
         done: Counter[str] = Counter()
@@ -141,27 +141,27 @@ class Undo:
             try:
                 with _held(entry):
                     _mark(entry, "undoing", True)
-                    for step in self._restore(keeper, resumed=resumed):
+                    for step in self._restore(backup, resumed=resumed):
                         done[step.what] += 1
                         yield step
                     if not (self._wish.paths or done["failed"] or self._is_running):
                         self._mark_undone()
                     _mark(entry, "undoing", False)
             finally:
-                self.redo = keeper.close()
+                self.redo = backup.close()
             exit_code = int(bool(done["failed"] or done["newer"]))
             log.append("outcome", {"id": self._id, "exit_code": exit_code, "steps": dict(done)})
 
-    def _restore(self, keeper: Keeper, *, resumed: bool = False) -> Iterator[Step]:
+    def _restore(self, backup: Backup, *, resumed: bool = False) -> Iterator[Step]:
         if self.story.is_damaged:
             why = "it is damaged, so some of what the command lost may stay lost"
             yield Step("failed", f"{self.story.entry.folder}/journal", why=why)
-        yield from Restorer(self.story, self._wish, keeper, resumed=resumed).steps()
+        yield from Restorer(self.story, self._wish, backup, resumed=resumed).steps()
         # The entry may be another workspace's, whose programs are no more to be trusted than this one's.
         scope = self._policy.scope._replace(allowed=(*self._policy.scope.allowed, self.workspace))
         for record in reversed(self.story.git + ([] if self._is_running else self.story.git_unsettled)):
             if self._wish.covers(record["root"]):
-                yield from restore_git.steps(self.story, record, self._wish, scope, keeper)
+                yield from restore_git.steps(self.story, record, self._wish, scope, backup)
 
     def _record(self) -> dict[str, object]:
         return {

@@ -23,7 +23,7 @@ from corral.base.errors import CorralError
 from corral.evidence import World, git
 from corral.git import readonly
 from corral.model.scope import Scope
-from corral.store.trash import CannotKeep, Keeper, content, lines
+from corral.store.trash import Backup, CannotKeep, content, lines
 from corral.store.trash.journal import Record
 
 _MOVES_REFS = frozenset({"branch", "tag", "update-ref", "reflog", "notes", "filter-branch", "filter-repo"})
@@ -101,20 +101,20 @@ class Checkout(NamedTuple):
 
 
 class Start:
-    """A repository's state before a change, held in the keeper's entry until `settle` has compared it."""
+    """A repository's state before a change, held in the backup's entry until `settle` has compared it."""
 
-    def __init__(self, keeper: Keeper, checkout: Checkout, state: State) -> None:
+    def __init__(self, backup: Backup, checkout: Checkout, state: State) -> None:
         self.state = state
         # Why the state could not be put in the entry, if so.
         self.unkept: str | None = None
-        self._keeper, self._checkout, self._path = keeper, checkout, ""
+        self._backup, self._checkout, self._path = backup, checkout, ""
         try:
-            writer = keeper.writer()
+            writer = backup.writer()
             name, fd = writer.new_file()
             self._path = writer.path(name)
             with open(fd, "wb") as file:
                 file.write(lines.encode(state._asdict()))
-            keeper.note(
+            backup.note(
                 {"type": "git-start", "root": checkout.root, "git_dir": checkout.git_dir, "file": name}
             )
         except (OSError, CorralError) as error:
@@ -124,16 +124,16 @@ class Start:
         """Raises OSError where there is no room for the line, and the held state then serves for an undo."""
         with suppress(readonly.NoEvidence):  # the repository has gone
             after = self._checkout.state(with_index=self.state.staged is not None)
-            _note_changes(self._keeper, self._checkout, self.state, after, undo=undo)
+            _note_changes(self._backup, self._checkout, self.state, after, undo=undo)
         with suppress(FileNotFoundError):
             os.unlink(self._path)
 
 
 class Snapshot:
-    """One for each command. Call `before` at each start of git, and `finish` before the keeper closes."""
+    """One for each command. Call `before` at each start of git, and `finish` before the backup closes."""
 
-    def __init__(self, keeper: Keeper, scope: Scope) -> None:
-        self._keeper = keeper
+    def __init__(self, backup: Backup, scope: Scope) -> None:
+        self._backup = backup
         self._scope = scope
         self._lock = RLock()
         self._starts: dict[Checkout, Start] = {}
@@ -174,7 +174,7 @@ class Snapshot:
                 return earlier
             self.finish()
         try:
-            self._starts[checkout] = Start(self._keeper, checkout, checkout.state(with_index=with_index))
+            self._starts[checkout] = Start(self._backup, checkout, checkout.state(with_index=with_index))
         except readonly.NoEvidence as error:
             diagnostics.note("cannot note git's refs", root=checkout.root, error=str(error))
         return self._starts.get(checkout)
@@ -206,7 +206,7 @@ def _may_lose(name: str, args: Sequence[str]) -> bool:
     return name not in _LOSES_NOTHING
 
 
-def _note_changes(keeper: Keeper, checkout: Checkout, before: State, after: State, *, undo: bool) -> None:
+def _note_changes(backup: Backup, checkout: Checkout, before: State, after: State, *, undo: bool) -> None:
     """Add a line to the journal if something was lost. For an undo, what it added counts too."""
     refs: dict[str, list[str | None]] = {}
     losses, lost_tips = [], []
@@ -226,12 +226,12 @@ def _note_changes(keeper: Keeper, checkout: Checkout, before: State, after: Stat
     stored = [stash for stash in after.stashes if stash not in before.stashes] if undo else []
     losses += [f"stash ({message})" for _, message in dropped + stored]
     index = index_changes(before.staged or {}, after.staged or {})
-    if not losses and not (keeper.used and (refs or index)):
+    if not losses and not (backup.used and (refs or index)):
         return
     record: Record = {"type": "git", "root": checkout.root, "git_dir": checkout.git_dir, "losses": losses}
     record |= {"refs": refs, "dropped": dropped, "stored": stored, "index": index}
     wanted = lost_tips + [oid for oid, _ in dropped] + staged_objects(index)
-    keeper.note(record | _pack(keeper, checkout, wanted, before, after))
+    backup.note(record | _pack(backup, checkout, wanted, before, after))
 
 
 def index_changes(before: dict[str, list[str]], after: dict[str, list[str]]) -> dict[str, list[list[str]]]:
@@ -244,7 +244,7 @@ def staged_objects(index: dict[str, list[list[str]]]) -> list[str]:
     return [line.split(" ")[1] for old, _ in index.values() for line in old if not line.startswith("160000")]
 
 
-def _pack(keeper: Keeper, checkout: Checkout, wanted: list[str], before: State, after: State) -> Record:
+def _pack(backup: Backup, checkout: Checkout, wanted: list[str], before: State, after: State) -> Record:
     """Copy the objects that `git gc` could now remove. If that fails, they last as long as git keeps them."""
     if not wanted:
         return {}
@@ -252,7 +252,7 @@ def _pack(keeper: Keeper, checkout: Checkout, wanted: list[str], before: State, 
     head = before.refs.get(before.refs.get("HEAD", "").removeprefix("ref: "))
     if head and head not in wanted:
         held.add(f"{head}^{{tree}}")
-    writer = keeper.writer()
+    writer = backup.writer()
     try:
         name, fd = writer.new_file()
     except OSError:

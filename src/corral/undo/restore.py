@@ -16,7 +16,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from corral.base.locations import inside
-from corral.store.trash import CannotKeep, Keeper, content
+from corral.store.trash import Backup, CannotKeep, content
 from corral.store.trash.journal import Record, Story
 from corral.undo import disk
 from corral.undo.disk import Spot
@@ -48,10 +48,10 @@ class Wish(NamedTuple):
 
 
 class Restorer:
-    """`keeper` receives what the undo displaces. `resumed`: an earlier try was cut short."""
+    """`backup` receives what the undo displaces. `resumed`: an earlier try was cut short."""
 
-    def __init__(self, story: Story, wish: Wish, keeper: Keeper, *, resumed: bool = False) -> None:
-        self._story, self._wish, self._keeper, self._resumed = story, wish, keeper, resumed
+    def __init__(self, story: Story, wish: Wish, backup: Backup, *, resumed: bool = False) -> None:
+        self._story, self._wish, self._backup, self._resumed = story, wish, backup, resumed
         self._left = {(left["size"], left["mtime"]) for left in story.left if "size" in left}
         self._expected = {left["path"]: left["sha256"] for left in story.left if "path" in left}
         self._finished = story.entry.has("summary")
@@ -117,7 +117,7 @@ class Restorer:
             yield Step("removed", path)
         else:
             with disk.spot(path) as spot:
-                self._keeper.keep(path, "delete")
+                self._backup.keep(path, "delete")
                 if not is_folder:
                     spot.unlink()
                 if not is_folder or spot.remove_if_empty():
@@ -154,7 +154,7 @@ class Restorer:
         else:
             with disk.spot(new) as source, disk.spot(old, self._make_folder) as target:
                 yield from self._clear(old, target, occupant, unlink=is_folder)
-                self._keeper.moved(new, old)
+                self._backup.moved(new, old)
                 source.rename(target)
             yield Step("moved back", old, new)
 
@@ -165,13 +165,13 @@ class Restorer:
             return
         if seen is None or (now.st_ino, now.st_mtime_ns) != (seen.st_ino, seen.st_mtime_ns):
             raise OSError(errno.EAGAIN, "it changed during the undo")
-        self._keeper.keep(path, "replace")
+        self._backup.keep(path, "replace")
         if not stat.S_ISDIR(now.st_mode):
             if unlink:
                 spot.unlink()
         elif not spot.remove_if_empty():
             aside = self._name_beside(path, "after")
-            self._keeper.moved(path, aside)
+            self._backup.moved(path, aside)
             spot.rename(spot._replace(name=os.path.basename(aside)))
             yield Step("set aside", path, aside)
 
@@ -185,9 +185,9 @@ class Restorer:
         if occupant := spot.status():
             if path not in self._story.kept or not self._is_the_commands(path, occupant):
                 return
-            self._keeper.keep(path, "replace")
+            self._backup.keep(path, "replace")
             spot.unlink()
-        self._keeper.note({"type": "added", "path": path})
+        self._backup.note({"type": "added", "path": path})
         os.mkdir(spot.name, 0o700 if known else 0o777, dir_fd=spot.folder)
         if known:
             self._new_folders.add(path)
@@ -222,7 +222,7 @@ class Restorer:
             return
         if not self._wish.rehearse:
             with disk.spot(path) as spot:
-                self._keeper.keep_mode(path)
+                self._backup.keep_mode(path)
                 spot.set_mode(first["mode"])
         yield Step("restored", path, why=f"mode {stat.S_IMODE(first['mode']):o}")
 
@@ -262,7 +262,7 @@ class Restorer:
                 return content.same_bytes(fd, copy.fileno())
 
     def _rewrite(self, path: str, kept: Record) -> None:
-        self._keeper.keep(path, "truncate")
+        self._backup.keep(path, "truncate")
         with disk.spot(path) as spot, spot.open(os.O_WRONLY) as fd:
             os.ftruncate(fd, 0)
             self._story.write_content(kept, fd)
@@ -277,7 +277,7 @@ class Restorer:
                 self._write(draft, kept)
                 yield from self._clear(path, spot, occupant, unlink=False)
                 if occupant is None or stat.S_ISDIR(occupant.st_mode):
-                    self._keeper.note({"type": "added", "path": path})
+                    self._backup.note({"type": "added", "path": path})
                 draft.rename(spot)
             except BaseException:
                 draft.unlink()

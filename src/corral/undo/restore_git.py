@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from corral.git.readonly import NoEvidence
 from corral.model.scope import Scope
-from corral.store.trash import Keeper, lines
+from corral.store.trash import Backup, lines
 from corral.store.trash.journal import Record, Story
 from corral.undo import refs
 from corral.undo.refs import Checkout, State
@@ -15,7 +15,7 @@ from corral.undo.restore import Step, Wish
 _REFLOG = "corral undo"
 
 
-def steps(story: Story, record: Record, wish: Wish, scope: Scope, keeper: Keeper) -> Iterator[Step]:
+def steps(story: Story, record: Record, wish: Wish, scope: Scope, backup: Backup) -> Iterator[Step]:
     checkout = Checkout(scope, record["root"], record["git_dir"])
     try:
         if link := _planted_link(checkout):
@@ -24,7 +24,7 @@ def steps(story: Story, record: Record, wish: Wish, scope: Scope, keeper: Keeper
         if record["type"] == "git-start":
             record = _as_git_line(story, record, checkout)
         before = checkout.state(with_index=bool(record["index"]))
-        start = None if wish.rehearse else refs.Start(keeper, checkout, before)
+        start = None if wish.rehearse else refs.Start(backup, checkout, before)
         if "pack" in record and not wish.rehearse:
             _unpack(checkout, record, f"{story.entry.folder}/{record['pack']}")
         try:

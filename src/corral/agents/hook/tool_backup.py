@@ -8,13 +8,13 @@ from corral.agents.hook.events import Event
 from corral.agents.hook.tools import Access
 from corral.model.policy import Policy
 from corral.store.provenance import Recorder
-from corral.store.trash import Keeper
+from corral.store.trash import Backup
 
 
 def keep(event: Event, touched: list[Access], run_id: str, text: str, policy: Policy) -> None:
     """Raises CannotKeep."""
     world = evidence.World(policy.scope, {}, sandboxed=False)
-    keeper, recorder = Keeper(run_id, text, policy.workspace, policy.trash), Recorder(policy.workspace)
+    backup, recorder = Backup(run_id, text, policy.workspace, policy.trash), Recorder(policy.workspace)
     try:
         for how, path in touched:
             worthless = world.in_scratch(path) or evidence.disposable(path, world)
@@ -26,11 +26,11 @@ def keep(event: Event, touched: list[Access], run_id: str, text: str, policy: Po
             existed, content = os.path.lexists(path), tool_preview.content(event, path)
             if existed:
                 # A copy, even for a deletion: the client may yet refuse the call.
-                keeper.keep_tree(path)
-                keeper.expect(path, content)
+                backup.keep_tree(path)
+                backup.expect(path, content)
             if content is not None:
                 (recorder.edited if existed else recorder.made)(path)
                 recorder.expect(path, content)
     finally:
-        keeper.close()
+        backup.close()
     recorder.flush()

@@ -7,7 +7,7 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from corral.approval import requests
-from corral.approval.approver import Desk
+from corral.approval.answers import Approver
 from corral.approval.server import page, runners
 from corral.approval.server.access import Access, Role
 from corral.base.errors import CorralError
@@ -25,11 +25,11 @@ _HEADERS = {
 _ROLE_FOR: dict[str | None, Role] = {"page": "approver", "runners": "runner"}
 
 
-def create(desk: Desk, access: Access, log: Any) -> Flask:
+def create(approver: Approver, access: Access, log: Any) -> Flask:
     """`log` is a structlog logger."""
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
-    app.register_blueprint(page.routes(desk, log))
+    app.register_blueprint(page.routes(approver, log))
     app.register_blueprint(runners.routes(log))
 
     @app.get("/")

@@ -4,8 +4,8 @@ from typing import Any
 
 from flask import Blueprint, abort, request
 
-from corral.approval import requests, signatures, wording
-from corral.approval.approver import Desk
+from corral.approval import answers, requests, signatures, wording
+from corral.approval.answers import Approver
 from corral.approval.question import field
 from corral.base.text import printable, short_path
 from corral.store import queue
@@ -17,7 +17,7 @@ _LONGEST_REASON = 2000
 _MULTILINE = ("command", "diff")
 
 
-def routes(approver: Desk, log: Any) -> Blueprint:
+def routes(approver: Approver, log: Any) -> Blueprint:
     blueprint = Blueprint("page", __name__, url_prefix="/api/requests")
 
     @blueprint.get("")
@@ -50,10 +50,10 @@ def routes(approver: Desk, log: Any) -> Blueprint:
     return blueprint
 
 
-def _open(waiting: Request, approver: Desk) -> dict[str, Any]:
+def _open(waiting: Request, approver: Approver) -> dict[str, Any]:
     question = requests.question_of(waiting)
-    can_sign = bool(approver.key and approver.could_sign(approver.key.public, waiting, question))
-    return approver.describe(waiting) | {
+    can_sign = bool(approver.key and answers.could_sign(approver.key.public, waiting, question))
+    return answers.describe(waiting) | {
         "folder": question.cwd if waiting.remote else short_path(question.cwd),
         "signatures": wording.signatures(question.needs) if question.needs.signatures else "",
         "signs_as": signatures.owner(approver.key.public, question) if approver.key and can_sign else "",

@@ -101,7 +101,7 @@ class Files:
             if path in command.made or self.output.holds(command, path):
                 continue
             if "utime" in syscall:
-                command.keeper.note_times(path)
+                command.backup.note_times(path)
             else:  # an ACL, set as an extended attribute, changes the mode too
                 self._losses.keep_mode(caller, path)
 
@@ -127,7 +127,7 @@ class Files:
             command.made.add(path)
             return
         command.has_unsaved_work = True
-        command.keeper.made(path)
+        command.backup.made(path)
         if path not in command.touched and not self._is_checkout(caller, path):
             command.made.add(path)
             command.recorder.made(path)
@@ -160,7 +160,7 @@ class Files:
 
     def _forget(self, command: Command, path: str) -> None:
         if command.has_unsaved_work:
-            command.keeper.forget(path)
+            command.backup.forget(path)
             command.recorder.deleted(path)
 
     def _keep_if_foreign(self, caller: Caller, found: Found, how: How) -> None:
@@ -169,7 +169,7 @@ class Files:
         status = found.status
         changed = status and stat.S_ISREG(status.st_mode) and status.st_mtime > opened + _FOREIGN_SECONDS
         if changed and not self._zones.is_output(found.path):
-            command.keeper.forget(found.path)
+            command.backup.forget(found.path)
             self._losses.admit(caller, [found], how, "none")
 
     def _delete(self, caller: Caller, found: Found, status: os.stat_result) -> None:
@@ -207,7 +207,7 @@ class Files:
         names, may_have_more = hard_links.search(self._zones, path, status)
         if may_have_more and change == "write":
             # Undone under this name, it is mended under all.
-            command.keeper.forget(path)
+            command.backup.forget(path)
             self._losses.admit(caller, [found], "edit", "none")
         elif not names:
             command.searched[key] = ""

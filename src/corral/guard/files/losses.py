@@ -78,7 +78,7 @@ class Losses:
 
     def keep_mode(self, caller: Caller, path: str) -> None:
         caller.process.command.has_unsaved_work = True
-        if why := caller.process.command.keeper.keep_mode(path):
+        if why := caller.process.command.backup.keep_mode(path):
             self._reporter.warn_unkept(caller, text.short_path(path, self._policy.workspace), why)
 
     def is_cleared(self, command: Command, found: Found) -> bool:
@@ -120,11 +120,11 @@ class Losses:
         for path, status, _ in found:
             try:
                 if status and status.st_size > _QUICK_COPY:
-                    keeper = command.keeper
+                    backup = command.backup
                     with self._listener.aside():
-                        keeper.keep(path, how)
+                        backup.keep(path, how)
                 else:
-                    command.keeper.keep(path, how)
+                    command.backup.keep(path, how)
             except CannotKeep as error:
                 name = text.short_path(path, self._policy.workspace)
                 reason = f"the loss of {name} cannot be undone: {error.why}"

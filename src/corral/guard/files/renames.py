@@ -93,7 +93,7 @@ class Renames:
             if not was_own and not old.is_folder:
                 command.recorder.edited(old.path)  # an editor's new file is about to take its place
             if not in_output:
-                command.keeper.moved(old.path, new.path)
+                command.backup.moved(old.path, new.path)
                 command.recorder.moved(old.path, new.path)
         if old.is_folder:
             command.made.move_content(old.path, new.path)

@@ -41,14 +41,14 @@ def install(program: bytes) -> int:
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     steps = ctypes.create_string_buffer(program)
     header = pack("HP", len(program) // 8, ctypes.addressof(steps))
-    seccomp, flags = MACHINES[MACHINE][1], _NEW_LISTENER | _SPEC_ALLOW
+    number, flags = MACHINES[MACHINE][1], _NEW_LISTENER | _SPEC_ALLOW
     try:
         # Since Linux 5.19: a signal does not interrupt a call that the guard has taken up.
-        return call("syscall", seccomp, _SET_MODE_FILTER, flags | _WAIT_KILLABLE_RECV, header)
+        return call("syscall", number, _SET_MODE_FILTER, flags | _WAIT_KILLABLE_RECV, header)
     except OSError as error:
         if error.errno != errno.EINVAL:
             raise
-    return call("syscall", seccomp, _SET_MODE_FILTER, flags, header)
+    return call("syscall", number, _SET_MODE_FILTER, flags, header)
 
 
 def obstacle() -> OSError | None:

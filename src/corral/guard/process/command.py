@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from corral.guard.process.open_files import Writers
     from corral.guard.process.tree import Process
     from corral.store.provenance import Recorder
-    from corral.store.trash import Keeper
+    from corral.store.trash import Backup
     from corral.undo.refs import Snapshot
 
 _REMEMBERED = 10_000
@@ -72,10 +72,10 @@ class Command:
         self._snapshot: Snapshot | None = None
 
     @cached_property
-    def keeper(self) -> "Keeper":
-        from corral.store.trash import Keeper
+    def backup(self) -> "Backup":
+        from corral.store.trash import Backup
 
-        return Keeper(self.run_id, self.text, self._policy.workspace, self._policy.trash)
+        return Backup(self.run_id, self.text, self._policy.workspace, self._policy.trash)
 
     @cached_property
     def recorder(self) -> "Recorder":
@@ -102,7 +102,7 @@ class Command:
         """Returns why the refs could not be kept, if so."""
         from corral.undo.refs import Snapshot
 
-        self._snapshot = self._snapshot or Snapshot(self.keeper, self._policy.scope)
+        self._snapshot = self._snapshot or Snapshot(self.backup, self._policy.scope)
         self.has_unsaved_work = True
         return self._snapshot.before(argv, cwd, env)
 
@@ -119,8 +119,8 @@ class Command:
             self.has_unsaved_work = False
             if self._snapshot:
                 self._snapshot.finish()
-            self.keeper.close(refused=self.refusal is not None)
-            # A new keeper, because a file that was the command's own may be a person's by then.
-            del self.keeper
+            self.backup.close(refused=self.refusal is not None)
+            # A new backup, because a file that was the command's own may be a person's by then.
+            del self.backup
             self._snapshot = None
             self.recorder.flush()

@@ -25,7 +25,7 @@ class Enclosure:
     # The /proc that shows the run's processes.
     proc: int
     # A process in its network namespace.
-    keeper = 0
+    backup = 0
 
     def __init__(self, job: Job) -> None:
         self.job = job

@@ -11,9 +11,9 @@ _FAILURES = {b"Ip:": b"OutNoRoutes", b"Tcp:": b"AttemptFails", b"Udp:": b"NoPort
 class Counters:
     def __init__(self, enclosure: Enclosure) -> None:
         self._fd = -1
-        if enclosure.keeper:
+        if enclosure.backup:
             try:
-                self._fd = enclosure.hold(os.open(f"/proc/{enclosure.keeper}/net/snmp", os.O_RDONLY))
+                self._fd = enclosure.hold(os.open(f"/proc/{enclosure.backup}/net/snmp", os.O_RDONLY))
             except OSError:
                 pass  # They serve only an explanation.
         self._before = self._failures()

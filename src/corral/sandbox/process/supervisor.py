@@ -22,7 +22,7 @@ def supervise(launch: Launch, pty: int | None, front: Channel) -> None:
     launch.company.screen.connect(front)
     proxy = launch.company.proxy
     # Listening before the command starts, but with no thread until the last fork is done.
-    listener = _listen(launch.enclosure.keeper, proxy.address) if proxy else None
+    listener = _listen(launch.enclosure.backup, proxy.address) if proxy else None
     pid, channel = fork(lambda supervisor: leader.lead(launch, supervisor))
     for fd in {*descriptors.inherited(), *launch.enclosure.job.stdio, launch.terminal or 0} - {0, 1, 2}:
         os.close(fd)
@@ -31,10 +31,10 @@ def supervise(launch: Launch, pty: int | None, front: Channel) -> None:
     _Supervisor(launch, pty, front, pid, channel).run()
 
 
-def _listen(keeper: int, address: tuple[str, int]) -> int:
+def _listen(backup: int, address: tuple[str, int]) -> int:
     from corral.sandbox.network.namespace import listener_beside
 
-    return listener_beside(keeper, address)
+    return listener_beside(backup, address)
 
 
 class _Supervisor:

@@ -53,7 +53,7 @@ def _has_inode(path: str, inode: int) -> bool:
     return status is not None and status.st_ino == inode
 
 
-class Keeper:
+class Backup:
     """Call it before each syscall, with the host's absolute path, free of symlinked folders.
 
     It touches no file until there is something to keep, and any thread may call it.

@@ -41,14 +41,14 @@ class Entry(NamedTuple):
         return os.path.exists(f"{self.folder}/{name}")
 
     def in_use(self) -> bool:
-        """Whether a running command still adds to it: its keeper holds a lock on the journal."""
+        """Whether a running command still adds to it: its backup holds a lock on the journal."""
         try:
             with open(f"{self.folder}/journal", "rb") as journal:
                 fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
         except OSError:
-            # Its keeper may be between making the folder and making the journal.
+            # Its backup may be between making the folder and making the journal.
             return not self.has("summary") and abs(time.time_ns() - self.time_ns) < 60 * 10**9
         return False
 

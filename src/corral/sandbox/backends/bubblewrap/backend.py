@@ -79,10 +79,10 @@ class Bubblewrap(Enclosure):
             return
         with shared_namespaces.lease(self.job.policy.workspace, self.job.policy.network.mode) as lease:
             self.hold(lease.fd)
-            if not lease.keeper:
+            if not lease.backup:
                 lease.announce((yield from self._found(lease.reader)))
                 return
-        yield from self._join(lease.keeper)
+        yield from self._join(lease.backup)
 
     def _found(self, lease: int) -> Generator[None, None, int]:
         # As uid 0, bubblewrap needs no second user namespace; `enter` maps the user's back.
@@ -90,20 +90,20 @@ class Bubblewrap(Enclosure):
         try:
             try:
                 self.own_pids = True
-                keeper = yield from self._start([*flags, "--unshare-pid", "--as-pid-1"], lease)
+                backup = yield from self._start([*flags, "--unshare-pid", "--as-pid-1"], lease)
             except spawn.NoFreshProc:
                 # With the container's /proc, `ps` and `kill` only agree on the container's pids.
                 self.own_pids = False
-                keeper = yield from self._start(flags, lease)
+                backup = yield from self._start(flags, lease)
         finally:
             os.close(lease)
-        self._open_shared(keeper)
-        self._open_own(keeper)
-        return keeper
+        self._open_shared(backup)
+        self._open_own(backup)
+        return backup
 
-    def _join(self, keeper: int) -> Generator[None, None, None]:
-        self.own_pids = not os.path.samefile(f"/proc/{keeper}/ns/pid", "/proc/self/ns/pid")
-        self._open_shared(keeper)
+    def _join(self, backup: int) -> Generator[None, None, None]:
+        self.own_pids = not os.path.samefile(f"/proc/{backup}/ns/pid", "/proc/self/ns/pid")
+        self._open_shared(backup)
         flags = ["--userns", str(self._shared["user"])]
         if self.own_pids:
             flags += ["--pidns", str(self._shared["pid"])]
@@ -129,10 +129,10 @@ class Bubblewrap(Enclosure):
     def _open(self, pid: int, name: str) -> int:
         return self.hold(os.open(f"/proc/{pid}/{name}", os.O_RDONLY))
 
-    def _open_shared(self, keeper: int) -> None:
-        self.keeper = keeper
+    def _open_shared(self, backup: int) -> None:
+        self.backup = backup
         names = ["user"] + ["pid"] * self.own_pids + ["net"] * self._own_network
-        self._shared = {name: self._open(keeper, f"ns/{name}") for name in names}
+        self._shared = {name: self._open(backup, f"ns/{name}") for name in names}
 
     def _open_own(self, builder: int) -> None:
         self._own = [self._open(builder, "ns/ipc"), self._open(builder, "ns/mnt")]

@@ -19,12 +19,12 @@ class Lease(NamedTuple):
     fd: int
     # The first process of the shared namespaces. If it is 0 there are none yet: the caller starts
     # that process with `reader` as its stdin, and then calls `announce`.
-    keeper: int
+    backup: int
     reader: int = -1
     path: str = ""
 
-    def announce(self, keeper: int) -> None:
-        locations.write_whole(f"{self.path}.pid", str(keeper).encode())
+    def announce(self, backup: int) -> None:
+        locations.write_whole(f"{self.path}.pid", str(backup).encode())
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def _join(path: str) -> Lease | None:
     except OSError:  # No FIFO, or nobody reads it.
         return None
     try:
-        # Leases are locked. With no other, the keeper may have read the end already.
+        # Leases are locked. With no other, the backup may have read the end already.
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         fcntl.flock(fd, fcntl.LOCK_SH)

@@ -14,7 +14,7 @@ from corral.store.keys import PrivateKey, PublicKey
 from corral.store.queue import Request
 
 
-class Desk(NamedTuple):
+class Approver(NamedTuple):
     """Somebody who answers. `policy` says only how the log is signed here."""
 
     policy: Policy
