@@ -78,11 +78,10 @@ def test_and_binds_tighter_than_a_semicolon_and_an_ampersand_takes_the_whole_cha
     assert [(operator, type(node)) for operator, node in job.body.rest] == [("&&", syntax.Pipeline)]
 
 
-PARSE = """
-from corral.shell import limits
-from corral.shell.parsing import scanner
-scanner.parse("a | b", limits.Budget())
-"""
+PARSE = (
+    "from corral.shell import limits; from corral.shell.parsing import scanner;"
+    " scanner.parse('a | b', limits.Budget())"
+)
 
 
 def test_a_warm_parser_imports_neither_bashlex_nor_inspect(project):
