@@ -1,4 +1,4 @@
-"""An allowlist of hosts. The sandbox has no route out; a proxy in the supervisor is its one way."""
+"""An allowlist of hosts. The sandbox has no route out; only a proxy in the supervisor has."""
 
 from corral.sandbox.network.proxy import Proxy
 

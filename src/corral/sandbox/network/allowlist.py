@@ -7,8 +7,8 @@ from typing import NamedTuple
 Address = IPv4Address | IPv6Address
 
 _LOOPBACK = (ip_network("127.0.0.1"), ip_network("::1"))
-# Connecting to "this network" reaches the machine itself. The last two are clouds' metadata
-# services, which are link-local in all but their numbers.
+# Connecting to "this network" reaches the machine itself. The last two are cloud metadata
+# services whose addresses lie outside the link-local range.
 _ALSO_INWARD = tuple(map(ip_network, ("0.0.0.0/8", "::/96", "fd00:ec2::/32", "100.100.100.200")))
 _NAT64 = ip_network("64:ff9b::/96")
 
@@ -21,7 +21,7 @@ class _Entry(NamedTuple):
 
 
 def split_port(text: str) -> tuple[str, int | None]:
-    """ "example.com:443", "[::1]:80", "::1". Raises ValueError for a port that is none."""
+    """Split "example.com:443", "[::1]:80" or "::1". Raises ValueError for an invalid port."""
     host, colon, port = text.rpartition(":")
     if not colon or (":" in host and not host.endswith("]")):
         return text.strip("[]"), None
@@ -81,7 +81,7 @@ class Allowlist:
         return False
 
     def may_lead_to(self, address: str, port: int) -> bool:
-        """Whether a name may be followed to what it resolved to. Its owner chooses that, not the policy."""
+        """Whether a listed name may resolve to `address`. Whoever owns the name can point it anywhere."""
         found = literal(address)
         if found is None:
             return False

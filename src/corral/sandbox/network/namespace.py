@@ -4,15 +4,15 @@ A socket stays in the namespace where it was made. So the sandbox needs no helpe
 file that another sandbox could find.
 """
 
-import ctypes
 import fcntl
 import os
 import socket
 
 from corral.base.errors import CorralError
+from corral.linux import libc
 
 _NS_GET_USERNS = 0xB701
-# Without CAP_NET_ADMIN this binds before bubblewrap has brought the loopback up.
+# Lets the socket bind before bubblewrap has brought the loopback up, and needs no capability.
 _IP_FREEBIND = 15
 
 
@@ -25,13 +25,12 @@ def _listener(address: tuple[str, int]) -> int:
 
 
 def listener_beside(pid: int, address: tuple[str, int]) -> int:
-    """In the namespace of `pid`. A child enters it, since a process with threads cannot."""
-    libc = ctypes.CDLL(None, use_errno=True)
+    """Listen in the network namespace of `pid`. A child process enters it, so that this one stays put."""
     ours, theirs = socket.socketpair()
     with ours, theirs:
         if (child := os.fork()) == 0:
             try:
-                _enter(libc, pid)
+                _enter(pid)
                 socket.send_fds(theirs, [b"ok"], [_listener(address)])
             except OSError as error:
                 theirs.send(str(error.strerror).encode())
@@ -49,12 +48,11 @@ def listener_beside(pid: int, address: tuple[str, int]) -> int:
     return fds[0]
 
 
-def _enter(libc: ctypes.CDLL, pid: int) -> None:
+def _enter(pid: int) -> None:
     network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
     if os.path.samestat(os.fstat(network), os.stat("/proc/self/ns/net")):
         raise OSError(0, "the sandbox has no network of its own")
     owner = fcntl.ioctl(network, _NS_GET_USERNS)
     in_owner = os.path.samestat(os.fstat(owner), os.stat("/proc/self/ns/user"))
     for namespace in (network,) if in_owner else (owner, network):
-        if libc.setns(namespace, 0):
-            raise OSError(0, os.strerror(ctypes.get_errno()))
+        libc.enter_namespace(namespace)

@@ -1,12 +1,15 @@
 """The proxy: one thread for each direction of each connection."""
 
 import os
+import shlex
 import socket
 import sys
 import threading
 import time
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from urllib.parse import unquote, urlsplit
 
 from corral.base import text
 from corral.base.errors import CorralError
@@ -16,7 +19,7 @@ from corral.sandbox.network import request
 from corral.sandbox.network.allowlist import Allowlist, literal
 from corral.sandbox.network.request import Request
 
-# Host, port, and the inward address that the host leads to, if that is what is wrong with it.
+# Takes a host, a port and, if the host resolved to a loopback or link-local address, that address.
 AskHost = Callable[[str, int, str], bool]
 
 _PORT = 3128
@@ -34,9 +37,10 @@ class _Refusal(Exception):
 
 
 class Proxy:
-    """`ask_host` decides on each host that is not listed, once, and records each that leads inward.
+    """An HTTP proxy that lets only the listed hosts through.
 
-    `env` may name a proxy to go through.
+    `ask_host` is called once for each unlisted host, and once for each name that resolves to an
+    unlisted loopback or link-local address. `env` may name a further proxy to go through.
     """
 
     def __init__(self, network: Network, ask_host: AskHost | None, env: Mapping[str, str]) -> None:
@@ -59,8 +63,8 @@ class Proxy:
         env |= {"npm_config_proxy": url, "npm_config_https_proxy": url, "NODE_USE_ENV_PROXY": "1"}
         if "GIT_SSH" not in self._env:
             script = os.path.join(os.path.dirname(__file__), "tunnel.py")
-            tunnel = text.command_line([sys.executable, "-IS", script, *map(str, self.address)])
-            option = text.quote(f"ProxyCommand={tunnel.replace('%', '%%')} %h %p")
+            tunnel = shlex.join([sys.executable, "-IS", script, *map(str, self.address)])
+            option = shlex.quote(f"ProxyCommand={tunnel.replace('%', '%%')} %h %p")
             env["GIT_SSH_COMMAND"] = f"{self._env.get('GIT_SSH_COMMAND', GITS_SSH)} -o {option}"
         return env
 
@@ -93,7 +97,7 @@ class Proxy:
         except ValueError:
             raise _Refusal(400, "this is a proxy, for CONNECT and for http:// addresses") from None
         client.settimeout(None)
-        # Nothing is resolved before this: a name alone can carry data to its name server.
+        # Check before resolving: a DNS query alone can carry data out.
         if not self._allowlist.lists(wanted.host, wanted.port) and not self._approved(wanted):
             raise _Refusal(403, f"{wanted.authority} is not in the policy's network.allow")
         server, head = self._connect(wanted)
@@ -122,7 +126,7 @@ class Proxy:
         return self._answers[key]
 
     def _connect(self, wanted: Request) -> tuple[socket.socket, bytes]:
-        """A connection, and the head to send on it. None is sent into a direct tunnel."""
+        """A connection, and the request head to send on it. A direct tunnel has no head."""
         onward = _onward_proxy(wanted, self._env)
         try:
             addresses = self._addresses(wanted, unresolved_is_fine=bool(onward))
@@ -145,11 +149,11 @@ class Proxy:
             if unresolved_is_fine:
                 return []
             raise
-        # A person who agreed to "localhost" knew where that leads.
-        knowing = wanted.host == "localhost" and not self._allowlist.lists(wanted.host, wanted.port)
-        safe = [address for address in found if knowing or self._allowlist.may_lead_to(address, wanted.port)]
+        # An unlisted "localhost" gets here only with an approval, which plainly means loopback.
+        approved = wanted.host == "localhost" and not self._allowlist.lists(wanted.host, wanted.port)
+        safe = [each for each in found if approved or self._allowlist.may_lead_to(each, wanted.port)]
         if not safe:
-            self._approved(wanted, found[0])  # for the log: no answer lifts this
+            self._approved(wanted, found[0])  # only logs it: no approval allows this
             raise _Refusal(
                 403, f"{wanted.host} leads to {found[0]}, which is not in the policy's network.allow"
             )
@@ -165,9 +169,6 @@ def _onward_proxy(wanted: Request, env: Mapping[str, str]) -> tuple[tuple[str, i
     url = setting("http_proxy" if wanted.path else "https_proxy") or setting("all_proxy")
     if not url:
         return None
-    from base64 import b64encode
-    from urllib.parse import unquote, urlsplit
-
     direct = [name.strip().lstrip("*.").lower() for name in setting("no_proxy").split(",") if name.strip()]
     if any(not name or f".{wanted.host}".endswith(f".{name}") for name in direct):
         return None
@@ -175,9 +176,8 @@ def _onward_proxy(wanted: Request, env: Mapping[str, str]) -> tuple[tuple[str, i
     if parts.scheme != "http" or not parts.hostname:
         raise _Refusal(502, "corral can pass requests on only to an http:// proxy")
     login = b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
-    return (parts.hostname, parts.port or 80), (
-        f"Proxy-Authorization: Basic {login}",
-    ) if parts.username else ()
+    headers = (f"Proxy-Authorization: Basic {login}",) if parts.username else ()
+    return (parts.hostname, parts.port or 80), headers
 
 
 def _first_to_answer(addresses: list[tuple[str, int]]) -> socket.socket:
@@ -197,9 +197,9 @@ def _pass_response_head(server: socket.socket, client: socket.socket) -> None:
     """Tell the client not to use this connection again: its next request may be for another host."""
     lines, rest = request.read_head(server)
     while lines[0].partition(" ")[2].startswith(("100", "102", "103")):  # interim: the real one follows
-        client.sendall(request.with_one_use(lines[:1], lines[1:], close=False))
+        client.sendall(request.single_use_head(lines[:1], lines[1:], close=False))
         lines, rest = request.read_head(server, rest)
-    client.sendall(request.with_one_use(lines[:1], lines[1:]) + rest)
+    client.sendall(request.single_use_head(lines[:1], lines[1:]) + rest)
 
 
 def _pump(source: socket.socket, target: socket.socket) -> None:

@@ -24,14 +24,14 @@ class Request(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     def forwarded(self, *, to_proxy: bool = False, extra: tuple[str, ...] = ()) -> bytes:
-        """The head to send on. It names the host that was checked, whatever the client's own said."""
+        """The head to send on. Its Host header names the host that was checked, not the client's."""
         host = self.authority.removesuffix(":80")
         target = (f"http://{host}" * to_proxy + self.path) if self.path else self.authority
         first = f"{self.method} {target} {self.version}"
-        return with_one_use([first, f"Host: {host}", *extra], self.headers, close=bool(self.path))
+        return single_use_head([first, f"Host: {host}", *extra], self.headers, close=bool(self.path))
 
 
-def with_one_use(start: list[str], headers: list[str], *, close: bool = True) -> bytes:
+def single_use_head(start: list[str], headers: list[str], *, close: bool = True) -> bytes:
     """A head that ends the connection after one exchange, so that each request is checked by itself."""
     kept = [line for line in headers if line.partition(":")[0].strip().lower() not in _NOT_FORWARDED]
     upgrade = any(line.lower().startswith("upgrade:") for line in kept)

@@ -1,4 +1,4 @@
-"""ssh's ProxyCommand inside the sandbox, since ssh reads no proxy variable. It stands alone.
+"""ssh's ProxyCommand inside the sandbox, since ssh reads no proxy variable. It imports no corral.
 
 Usage: tunnel.py PROXY_ADDRESS PROXY_PORT HOST PORT
 """
