@@ -9,10 +9,11 @@ from corral.base.locations import inside
 from corral.evidence import git
 from corral.evidence.git import NoEvidence, Repository
 from corral.git import readonly
+from corral.git.commandline import CommandLine
+from corral.git.subcommands import READING
 from corral.model.effects import Effect, Target, known, shown
 from corral.rules import options
 from corral.rules.call import Call, Input
-from corral.rules.git import READING
 from corral.rules.options import Parsed
 
 # Variables whose value git hands to a shell.
@@ -46,10 +47,10 @@ class Earlier:
 
 
 class Command:
-    def __init__(self, call: Call, parsed: Parsed) -> None:
-        self.name, *self.args = parsed.operands
-        self.own = parsed
-        for folder in filter(None, parsed.values("-C")):
+    def __init__(self, call: Call, line: CommandLine) -> None:
+        self.name, self.args = line.subcommand, list(line.args)
+        self.line = line
+        for folder in filter(None, line.values("-C")):
             call = call._replace(cwd=call.target(folder, follow=True).path)
         self.call = call
         self.world = call.world
@@ -63,11 +64,11 @@ class Command:
 
     def reads_pathspecs_plainly(self) -> bool:
         """Not so under --icase-pathspecs and its kin, where a pathspec may select more than it seems to."""
-        flags = (name for flag in self.own.flags for name in flag.names)
+        flags = (name for name, _ in self.line.options)
         return not any(name.lower().endswith("pathspecs") for name in (*flags, *self.call.env))
 
     def _option(self, flag: str, variable: str) -> str | None:
-        return self.own.value(flag) or self.call.env.get(variable)
+        return self.line.value(flag) or self.call.env.get(variable)
 
     def _git_dir(self) -> str | None:
         if named := self._option("--git-dir", "GIT_DIR"):
@@ -127,9 +128,9 @@ class Command:
     def given_settings(self) -> list[tuple[str, str]]:
         """What -c and the environment set, for this command alone."""
         env = self.call.env
-        pairs = [word.partition("=") for word in self.own.values("-c")]
+        pairs = [word.partition("=") for word in self.line.values("-c")]
         settings = [(key, value if equals else "true") for key, equals, value in pairs]
-        for word in self.own.values("--config-env"):
+        for word in self.line.values("--config-env"):
             key, _, variable = word.rpartition("=")
             settings.append((key, env.get(variable, "")))
         for name, key in env.items():

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 
 from corral import rules
 from corral.evidence.git import NoEvidence
+from corral.git.commandline import CommandLine
+from corral.git.subcommands import ADDING, READING
 from corral.model.effects import Effect, known
 from corral.rules.call import Call
-from corral.rules.git import ADDING, READING, own_variables, push, refs, settings, tree
+from corral.rules.git import own_variables, push, refs, settings, tree
 from corral.rules.git.command import Command, OnlyHelp, is_true
-from corral.rules.options import Parsed
 
 READERS: dict[str, Callable[[Command], Iterator[Effect]]] = {
     **dict.fromkeys((*READING, "bundle"), tree.output),
@@ -48,8 +49,8 @@ _HARMLESS = ADDING | frozenset(
 )
 
 
-def effects(call: Call, parsed: Parsed) -> Iterator[Effect]:
-    git = Command(call, parsed)
+def effects(call: Call, line: CommandLine) -> Iterator[Effect]:
+    git = Command(call, line)
     yield from settings.given(git)
     if reader := READERS.get(git.name):
         try:
