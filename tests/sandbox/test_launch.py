@@ -12,7 +12,7 @@ import pytest
 
 from corral import policy, sandbox
 from corral.base.errors import CorralError, Refused
-from corral.linux import libc, rulesets
+from corral.linux import landlock, libc
 from corral.sandbox.backends.bubblewrap import user_namespace
 from corral.sandbox.diagnose import remedies
 from corral.sandbox.plan import mounts
@@ -72,7 +72,7 @@ def test_without_a_fallback_nothing_runs(project, setting):
 def test_with_neither_back_end_nothing_runs(here, monkeypatch):
     forbidden = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
     monkeypatch.setenv("PATH", with_bwrap(here, forbidden)["PATH"])
-    monkeypatch.setattr(rulesets, "version", lambda: 0)
+    monkeypatch.setattr(landlock, "version", lambda: 0)
     with pytest.raises(CorralError, match=r"user namespaces are forbidden.*no Landlock"):
         sandbox.run(job(["touch", "made"]))
     assert not (here / "made").exists()
@@ -112,14 +112,14 @@ def test_where_no_fresh_proc_can_be_mounted_bubblewrap_still_confines(bubble):
 
 
 def test_on_an_older_kernel_host_sockets_are_masked(here, monkeypatch, capfd):
-    monkeypatch.setattr(rulesets, "version", lambda: 0)
+    monkeypatch.setattr(landlock, "version", lambda: 0)
     with listen(here.home / "daemon.sock"):
         sandbox.run(job([PYTHON, "-c", connecting(here.home / "daemon.sock")]))
     assert capfd.readouterr().out == "False\n"
 
 
 def test_on_an_older_kernel_a_namespace_of_the_commands_own_lifts_nothing(here, monkeypatch, capfd):
-    monkeypatch.setattr(rulesets, "version", lambda: 0)
+    monkeypatch.setattr(landlock, "version", lambda: 0)
     script = """
         unshare -Um --keep-caps sh -c 'umount infra; mount -o remount,rw infra; test -w infra || echo denied'
         unshare -Umpf --mount-proc test -w /proc/sys/kernel/core_pattern || echo read-only

@@ -13,15 +13,15 @@ from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.locations import inside
 from corral.base.text import short_path
-from corral.linux import rulesets
+from corral.linux import landlock
 from corral.sandbox.backends.base import Enclosure
 from corral.sandbox.job import Job, Opening
 from corral.sandbox.plan import caches, environment, host_sockets, mounts, private_files, pyenv, repositories
 from corral.sandbox.process.ipc import Unavailable
 
-_READ = rulesets.READ_FILE | rulesets.EXECUTE
-_WRITE = rulesets.FILES & ~(rulesets.MAKE_CHAR | rulesets.MAKE_BLOCK) | rulesets.CONNECT
-_DEVICE = rulesets.READ_FILE | rulesets.WRITE_FILE | rulesets.TRUNCATE
+_READ = landlock.READ_FILE | landlock.EXECUTE
+_WRITE = landlock.FILES & ~(landlock.MAKE_CHAR | landlock.MAKE_BLOCK) | landlock.CONNECT
+_DEVICE = landlock.READ_FILE | landlock.WRITE_FILE | landlock.TRUNCATE
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
 _USE_BUBBLEWRAP = "`corral doctor` says how to make bubblewrap work here."
 
@@ -36,7 +36,7 @@ class Landlock(Enclosure):
 
     def __init__(self, job: Job, opening: Opening, *, guarded: bool) -> None:
         super().__init__(job)
-        if rulesets.version() < rulesets.HAS_TRUNCATE:
+        if landlock.version() < landlock.HAS_TRUNCATE:
             raise Unavailable("this kernel offers no Landlock of Linux 6.2 or later")
         scope = self._scope = job.policy.scope
         self._hidden = {os.path.realpath(path) for rule in scope.hidden for path in rule.existing()}
@@ -100,10 +100,10 @@ class Landlock(Enclosure):
         # A disk would show every file, and /run holds the tokens of services.
         closed = {*self._hidden, "/dev", "/run/secrets", "/run/user", "/run/credentials"}
         for root in map(os.path.realpath, system):
-            yield root, rulesets.READ_DIR
+            yield root, landlock.READ_DIR
             yield from ((path, _READ) for path in _around(root, closed))
         for root in shown:
-            yield root, rulesets.READ_DIR
+            yield root, landlock.READ_DIR
             yield from ((path, _READ) for path in _around(root, self._hidden))
         yield from ((f"/dev/{name}", _DEVICE) for name in _DEVICES)
         writable = [root for root in scope.allowed if environment.is_writable(root, scope)]
@@ -112,12 +112,12 @@ class Landlock(Enclosure):
         # So that /dev/stdout and its kin can be opened, as the caller opened them.
         for fd in filter(lambda fd: stat.S_ISREG(os.fstat(fd).st_mode), self.job.stdio):
             only_read = fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
-            yield os.readlink(f"/proc/self/fd/{fd}"), rulesets.READ_FILE if only_read else _DEVICE
-        yield from ((os.path.realpath(path), rulesets.CONNECT) for path in self.sockets)
+            yield os.readlink(f"/proc/self/fd/{fd}"), landlock.READ_FILE if only_read else _DEVICE
+        yield from ((os.path.realpath(path), landlock.CONNECT) for path in self.sockets)
 
     def restrict(self) -> None:
-        scopes = rulesets.ABSTRACT_SOCKETS | rulesets.SIGNALS
-        rulesets.restrict(rulesets.FILES | rulesets.CONNECT, self._rules, scopes)
+        scopes = landlock.ABSTRACT_SOCKETS | landlock.SIGNALS
+        landlock.restrict(landlock.FILES | landlock.CONNECT, self._rules, scopes)
 
 
 def _around(path: str, closed: set[str]) -> Iterator[str]:

@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path
-from corral.linux import rulesets
+from corral.linux import landlock
 from corral.model.policy import Policy
 from corral.model.scope import Scope
 from corral.sandbox import launch
-from corral.sandbox.backends import landlock
+from corral.sandbox.backends.landlock import own_folder
 from corral.sandbox.diagnose import explain, remedies
 from corral.sandbox.job import Backend, Job
 from corral.sandbox.process.ipc import Unavailable
@@ -55,7 +55,7 @@ def _about_back_ends(policy: Policy, guarded: bool) -> Iterator[Report]:
         elif not guarded:
             yield Report("fail", "Landlock cannot protect the denied paths without the guard")
         else:
-            yield Report("ok", f"sandbox: Landlock (version {rulesets.version()}), weaker than bubblewrap")
+            yield Report("ok", f"sandbox: Landlock (version {landlock.version()}), weaker than bubblewrap")
 
 
 class _Obstacle(NamedTuple):
@@ -83,7 +83,7 @@ def _trial(backend: Backend, policy: Policy) -> _Obstacle | None:
             return _Obstacle(error.message, "")
         finally:
             shutil.rmtree(locations.workspace_state(workspace), ignore_errors=True)
-            shutil.rmtree(landlock.own_folder(workspace), ignore_errors=True)
+            shutil.rmtree(own_folder(workspace), ignore_errors=True)
         if sorted(os.listdir(outside) + os.listdir(workspace)) != ["inside", "workspace"]:
             return _Obstacle(f"{backend} started, but did not confine a test command", "")
     return None
@@ -96,7 +96,7 @@ def _about_bubblewrap(scope: Scope) -> Iterator[Report]:
     version = tuple(int(part) for part in name.rpartition(" ")[2].split(".") if part.isdigit())
     if version < _HAS_OVERLAY:
         yield Report("note", "dry runs need bubblewrap 0.11 or later", "conda-forge has it.")
-    if rulesets.version() < rulesets.HAS_SCOPES:
+    if landlock.version() < landlock.HAS_SCOPES:
         yield Report(
             "note",
             "before Linux 6.12, only the guard keeps commands from the host's abstract sockets (X11)",

@@ -10,7 +10,7 @@ import os
 from collections.abc import Generator
 
 from corral.base.errors import CorralError
-from corral.linux import libc, rulesets
+from corral.linux import landlock, libc
 from corral.sandbox.backends.base import Enclosure
 from corral.sandbox.backends.bubblewrap import shared_namespaces, spawn
 from corral.sandbox.backends.bubblewrap.user_namespace import Identity
@@ -36,7 +36,7 @@ class Bubblewrap(Enclosure):
         shown = (*opening.mounts, *zip(services, services, strict=True))
         self.revealed = tuple(place for _, place in opening.mounts)
         self.sockets = tuple(place for source, place in shown if host_sockets.exists(source))
-        self._refuses_sockets = rulesets.version() >= rulesets.HAS_CONNECT
+        self._refuses_sockets = landlock.version() >= landlock.HAS_CONNECT
         self._view = mounts.plan(job, shown, guarded=guarded, mask_sockets=not self._refuses_sockets)
         self.private, self.git_folders = self._view.private, self._view.git_folders
         self.env = environment.of(job, opening, self._private_variables())
@@ -169,10 +169,10 @@ class Bubblewrap(Enclosure):
         )
         # A ruleset on files also forbids mounts, even in a namespace that the command makes. Those
         # could give a path a second name that the guard does not know.
-        rules = [("/", rulesets.REFER), *((path, rulesets.CONNECT) for path in reachable)]
-        scopes = 0 if self._own_network else rulesets.ABSTRACT_SOCKETS
-        rulesets.restrict(
-            rulesets.CONNECT | rulesets.REFER, rules, scopes | (0 if self.own_pids else rulesets.SIGNALS)
+        rules = [("/", landlock.REFER), *((path, landlock.CONNECT) for path in reachable)]
+        scopes = 0 if self._own_network else landlock.ABSTRACT_SOCKETS
+        landlock.restrict(
+            landlock.CONNECT | landlock.REFER, rules, scopes | (0 if self.own_pids else landlock.SIGNALS)
         )
 
 
