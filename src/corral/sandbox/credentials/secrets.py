@@ -8,12 +8,12 @@ from typing import NamedTuple
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path
+from corral.git import commandline
 from corral.model.policy import Credential, Policy
 from corral.model.scope import PathRule, Scope
 
 _GIT_REMOTE = ("clone", "fetch", "pull", "push", "ls-remote", "remote", "submodule", "lfs")
 _GIT_SIGNS = ("commit", "tag", "merge", "rebase", "cherry-pick", "revert", "am", "pull")
-_GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 
 # In a path, $NAME stands for the files that the variable names. ssh's private keys are left out on
 # purpose: its agent signs for the command, which so never holds anything that it could keep.
@@ -73,9 +73,9 @@ def calls(starts: Iterable[Sequence[str]]) -> frozenset[str]:
     names = set()
     for program, *args in starts:
         name = os.path.basename(program)
-        while args and args[0].startswith("-"):
-            del args[: 2 if name == "git" and args[0] in _GIT_OPTIONS_WITH_VALUE else 1]
-        names |= {name, " ".join([name, *args[:1]])}
+        operands = [word for word in args if not word.startswith("-")]
+        subcommand = [commandline.parse([name, *args]).subcommand] if name == "git" else operands[:1]
+        names |= {name, " ".join([name, *subcommand])}
     return frozenset(names)
 
 
