@@ -11,8 +11,9 @@ import sys
 import psutil
 import pytest
 
-from corral.guard.intercept import kernel, seccomp
+from corral.guard.intercept import seccomp
 from corral.guard.intercept.syscalls import MACHINES, SYSCALLS
+from corral.linux import bpf
 from tests.support.guard import converse, run_python, script
 
 
@@ -24,7 +25,7 @@ def evaluate(program, arch, number, *args):
         code, yes, no, constant = steps[at]
         at += 1
         if code == 0x06:
-            return constant
+            return struct.pack("HBBI", code, 0, 0, constant)
         if code == 0x20:
             (value,) = struct.unpack_from("I", data, constant)
         elif code == 0x54:
@@ -65,21 +66,21 @@ def test_only_what_can_change_something_leaves_the_kernel(machine):
     number = {call.name: call.number(machine) for call in SYSCALLS}
 
     def answer(name, *args, extras=seccomp.Extras()):  # noqa: B008
-        return evaluate(seccomp.program(machine, extras), MACHINES[machine][0], number[name], *args)
+        return evaluate(seccomp.program(machine, extras), bpf.ARCHITECTURES[machine], number[name], *args)
 
-    assert answer("openat", 0, 0, os.O_RDONLY | os.O_CLOEXEC) == seccomp.ALLOW
-    assert answer("openat", 0, 0, os.O_RDONLY, extras=seccomp.Extras(reads=True)) == seccomp.NOTIFY
-    assert answer("openat", 0, 0, os.O_TRUNC) == answer("unlinkat") == answer("execve") == seccomp.NOTIFY
-    assert answer("utimensat", 3, 0) == answer("prctl", 15) == seccomp.ALLOW
-    assert {answer("fchmod", 3, mode) for mode in (0o644, 0o100755, 0o664, 0o775)} == {seccomp.ALLOW}
-    assert {answer("fchmod", 3, mode) for mode in (0, 0o777, 0o4755)} == {seccomp.NOTIFY}
+    assert answer("openat", 0, 0, os.O_RDONLY | os.O_CLOEXEC) == bpf.ALLOW
+    assert answer("openat", 0, 0, os.O_RDONLY, extras=seccomp.Extras(reads=True)) == bpf.NOTIFY
+    assert answer("openat", 0, 0, os.O_TRUNC) == answer("unlinkat") == answer("execve") == bpf.NOTIFY
+    assert answer("utimensat", 3, 0) == answer("prctl", 15) == bpf.ALLOW
+    assert {answer("fchmod", 3, mode) for mode in (0o644, 0o100755, 0o664, 0o775)} == {bpf.ALLOW}
+    assert {answer("fchmod", 3, mode) for mode in (0, 0o777, 0o4755)} == {bpf.NOTIFY}
     assert (
         answer("utimensat", 3, 1 << 32)
         == answer("fchmod", extras=seccomp.Extras(descriptors=True))
-        == seccomp.NOTIFY
+        == bpf.NOTIFY
     )
-    assert answer("io_uring_setup") == seccomp.FAIL | errno.ENOSYS
-    assert evaluate(seccomp.program(machine, seccomp.Extras()), 0x40000003, 10) == seccomp.KILL
+    assert answer("io_uring_setup") == bpf.fail(errno.ENOSYS)
+    assert evaluate(seccomp.program(machine, seccomp.Extras()), 0x40000003, 10) == bpf.KILL
 
 
 def test_io_uring_is_absent(project):
@@ -100,7 +101,7 @@ def test_the_other_abis_delete_nothing(project, call):
     assert (project / "notes.txt").exists()
 
 
-@pytest.mark.parametrize("flag", [kernel._WAIT_KILLABLE_RECV, 0], ids=["Linux 5.19", "older"])
+@pytest.mark.parametrize("flag", [bpf._WAIT_KILLABLE_RECV, 0], ids=["Linux 5.19", "older"])
 def test_a_signal_during_the_wait_does_not_ask_twice(project, flag):
     code = """
         import signal
@@ -109,7 +110,7 @@ def test_a_signal_during_the_wait_does_not_ask_twice(project, flag):
         os.remove('notes.txt')
         signal.setitimer(signal.ITIMER_REAL, 0)
     """
-    start = f"from corral.guard.intercept import kernel; kernel._WAIT_KILLABLE_RECV = {flag}"
+    start = f"from corral.linux import bpf; bpf._WAIT_KILLABLE_RECV = {flag}"
     start += "; import corral.__main__"
     launcher = project.write(
         project.root / "bin/corral", f'#!/bin/sh\nexec {sys.executable} -c "{start}" "$@"\n'
@@ -145,9 +146,9 @@ def holds_listener(pid):
 
 def under_another_listener(project, *args):
     code = """if 1:
-        import os, struct, sys
-        from corral.guard import kernel
-        os.set_inheritable(kernel.install(struct.pack('HBBI', 6, 0, 0, 0x7FFF0000)), True)
+        import os, sys
+        from corral.linux import bpf
+        os.set_inheritable(bpf.install_with_listener(bpf.ALLOW), True)
         os.execv(sys.argv[1], sys.argv[1:])
     """
     return project.host(sys.executable, "-c", code, project.bin / "corral", *args)

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import struct
 from collections.abc import Iterable
 
 from corral.linux import libc
@@ -39,7 +40,7 @@ def restrict(handled: int, rules: Iterable[tuple[str, int]], scopes: int) -> Non
     scopes = scopes if known >= HAS_SCOPES else 0
     if not handled and not scopes:
         return
-    attributes = libc.pack((handled, 8), (0, 8), (scopes, 8))
+    attributes = struct.pack("3Q", handled, 0, scopes)
     ruleset = libc.syscall(_CREATE, attributes, len(attributes), 0)
     for path, rights in rules:
         _allow(ruleset, path, rights & handled)
@@ -56,5 +57,5 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
     if not stat.S_ISDIR(os.fstat(fd).st_mode):
         rights &= _FOR_A_FILE
     if rights:
-        libc.syscall(_ADD_RULE, ruleset, 1, libc.pack((rights, 8), (fd, 4)), 0)
+        libc.syscall(_ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, fd), 0)
     os.close(fd)

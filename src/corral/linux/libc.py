@@ -4,7 +4,7 @@ import ctypes
 import errno
 import os
 import select
-import sys
+import struct
 from collections.abc import Iterable
 
 CLONE_NEWNS = 0x00020000
@@ -14,17 +14,20 @@ _MS_RDONLY, _MS_NOSUID, _MS_NODEV, _MS_NOEXEC = 1, 2, 4, 8
 _MS_REMOUNT, _MS_BIND, _MS_REC = 32, 4096, 16384
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 # Calls added since Linux 5.1 have one number on every architecture.
-_SYS_MOUNT_SETATTR = 442
+_SYS_PIDFD_GETFD, _SYS_MOUNT_SETATTR = 438, 442
 
-_PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_CAPBSET_DROP = 1, 22, 24
+_PR_SET_PDEATHSIG, _PR_GET_SECCOMP, _PR_CAPBSET_DROP = 1, 21, 24
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
-_SECCOMP_MODE_FILTER = 2
 _CAPABILITY_VERSION_3 = 0x20080522
 
+Argument = int | bytes | ctypes.Array[ctypes.c_char] | None
+
 _libc = ctypes.CDLL(None, use_errno=True)
+# The guard calls this for every event, so it keeps the interpreter's lock and takes ready-made arguments.
+process_vm_readv = ctypes.PyDLL(None, use_errno=True).process_vm_readv
 
 
-def _call(function: str, *args: int | bytes | None) -> int:
+def call(function: str, *args: Argument) -> int:
     words = [ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args]
     result: int = getattr(_libc, function)(*words)
     if result < 0:
@@ -33,34 +36,38 @@ def _call(function: str, *args: int | bytes | None) -> int:
     return result
 
 
-def syscall(number: int, *args: int | bytes | None) -> int:
-    return _call("syscall", number, *args)
+def syscall(number: int, *args: Argument) -> int:
+    return call("syscall", number, *args)
 
 
-def _prctl(option: int, first: int, second: int | bytes = 0) -> None:
-    _call("prctl", option, first, second, 0, 0)
+def _prctl(option: int, value: int = 0) -> int:
+    return call("prctl", option, value, 0, 0, 0)
 
 
-def pack(*fields: tuple[int, int]) -> bytes:
-    """A C structure from (value, size in bytes) pairs, in this machine's byte order."""
-    return b"".join(value.to_bytes(size, sys.byteorder) for value, size in fields)
+def copy_descriptor(pid: int, fd: int) -> int:
+    """Duplicate another process's descriptor into this one. `pid` is not a thread's id."""
+    process = os.pidfd_open(pid)
+    try:
+        return syscall(_SYS_PIDFD_GETFD, process, fd, 0)
+    finally:
+        os.close(process)
 
 
 def enter_namespace(fd: int) -> None:
-    _call("setns", fd, 0)
+    call("setns", fd, 0)
 
 
 def unshare(flags: int) -> None:
-    _call("unshare", flags)
+    call("unshare", flags)
 
 
 def bind(source: str, path: str) -> None:
-    _call("mount", os.fsencode(source), os.fsencode(path), None, _MS_BIND | _MS_REC, None)
+    call("mount", os.fsencode(source), os.fsencode(path), None, _MS_BIND | _MS_REC, None)
 
 
 def make_read_only(mount_point: str) -> None:
     path = os.fsencode(mount_point)
-    attributes = pack((_MS_RDONLY, 8), (0, 24))
+    attributes = struct.pack("Q24x", _MS_RDONLY)
     try:
         syscall(_SYS_MOUNT_SETATTR, _AT_FDCWD, path, _AT_RECURSIVE, attributes, len(attributes))
     except OSError as error:
@@ -68,12 +75,12 @@ def make_read_only(mount_point: str) -> None:
             raise
         # Before Linux 5.12. A remount has to repeat the flags that the mount inherited.
         inherited = os.statvfs(path).f_flag & (_MS_NOSUID | _MS_NODEV | _MS_NOEXEC)
-        _call("mount", None, path, None, _MS_REMOUNT | _MS_BIND | _MS_RDONLY | inherited, None)
+        call("mount", None, path, None, _MS_REMOUNT | _MS_BIND | _MS_RDONLY | inherited, None)
 
 
 def mount_empty_folder(path: str, mode: int) -> None:
     flags = _MS_RDONLY | _MS_NOSUID | _MS_NODEV
-    _call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", flags, b"mode=%o" % mode)
+    call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", flags, b"mode=%o" % mode)
 
 
 def adopt_orphans() -> None:
@@ -84,9 +91,13 @@ def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, 9)
 
 
+def forbid_new_privileges() -> None:
+    _prctl(_PR_SET_NO_NEW_PRIVS, 1)
+
+
 def drop_privileges() -> None:
     """Give up every capability, and every way to gain one through exec."""
-    _prctl(_PR_SET_NO_NEW_PRIVS, 1)
+    forbid_new_privileges()
     try:
         for capability in range(64):
             _prctl(_PR_CAPBSET_DROP, capability)
@@ -94,14 +105,11 @@ def drop_privileges() -> None:
         # EINVAL is the end of the list. With EPERM the bounding set stays, to no effect.
         if error.errno not in (errno.EINVAL, errno.EPERM):
             raise
-    _call("capset", pack((_CAPABILITY_VERSION_3, 4), (0, 4)), bytes(24))
+    call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
 
 
-def install_filter(program: bytes) -> None:
-    instructions = ctypes.create_string_buffer(program)
-    word = ctypes.sizeof(ctypes.c_void_p)
-    header = pack((len(program) // 8, 2), (0, word - 2), (ctypes.addressof(instructions), word))
-    _prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header)
+def has_seccomp_filter() -> bool:
+    return bool(_prctl(_PR_GET_SECCOMP))
 
 
 def wait_for(reads: Iterable[int], writes: Iterable[int] = (), timeout: float | None = None) -> set[int]:

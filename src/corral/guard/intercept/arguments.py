@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from corral.guard.intercept import kernel
+from corral.guard.intercept.memory import Memory
 from corral.guard.intercept.paths import CWD, Found, Resolver
 from corral.guard.intercept.syscalls import PathArgument, Syscall
 from corral.model.scope import Scope
@@ -17,7 +17,7 @@ _SYSTEM = ("/usr/", "/bin/", "/sbin/")
 
 
 class _Environment(Mapping[str, str]):
-    """Read only if a rule looks: it is longer than most command lines."""
+    """A process's environment, read from its memory only when a rule needs it, since it is long."""
 
     def __init__(self, read: Callable[[], tuple[str, ...]]) -> None:
         self._read = read
@@ -55,9 +55,9 @@ def detail(call: Syscall, args: Arguments) -> int:
 
 class Reader:
     def __init__(self, scope: Scope) -> None:
-        self.memory = kernel.Memory()
+        self.memory = Memory()
         self.resolver = Resolver(scope)
-        # The system's programs lie behind symlinks, and are started again and again.
+        # A cache: the system's programs are started often, and resolving their symlinks is slow.
         self._installed: dict[str, Found] = {}
 
     def place(self, thread: int, where: PathArgument, args: Arguments) -> tuple[int, str]:

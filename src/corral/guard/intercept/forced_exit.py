@@ -11,8 +11,8 @@ import signal
 import time
 from struct import pack
 
-from corral.guard.intercept import kernel
 from corral.guard.intercept.listener import Listener
+from corral.linux import bpf, libc
 
 _DETACH, _GET_REGISTERS, _SET_REGISTERS, _SEIZE, _INTERRUPT = 17, 0x4204, 0x4205, 0x4206, 0x4207
 _GENERAL = 1  # NT_PRSTATUS
@@ -24,15 +24,15 @@ def exit_instead(thread: int, request: int, listener: Listener, exit_code: int) 
     if not listener.still_waits(request):
         return
     try:
-        kernel.call("ptrace", _SEIZE, thread, 0, 0)
-        kernel.call("ptrace", _INTERRUPT, thread, 0, 0)
+        libc.call("ptrace", _SEIZE, thread, 0, 0)
+        libc.call("ptrace", _INTERRUPT, thread, 0, 0)
         listener.fail(request, errno.EPERM)
         buffer = ctypes.create_string_buffer(34 * 8)
         vector = ctypes.create_string_buffer(pack("PN", ctypes.addressof(buffer), len(buffer)))
         _read_once_stopped(thread, vector)
         _aim_at_exit(memoryview(buffer).cast("B").cast("q"), exit_code)
-        kernel.call("ptrace", _SET_REGISTERS, thread, _GENERAL, vector)
-        kernel.call("ptrace", _DETACH, thread, 0, 0)
+        libc.call("ptrace", _SET_REGISTERS, thread, _GENERAL, vector)
+        libc.call("ptrace", _DETACH, thread, 0, 0)
     except OSError:
         # Tracing is forbidden here, or somebody else traces it.
         os.kill(thread, signal.SIGKILL)
@@ -43,7 +43,7 @@ def _read_once_stopped(thread: int, vector: ctypes.Array[ctypes.c_char]) -> None
     deadline = time.monotonic() + _STOP_SECONDS
     while True:
         try:
-            kernel.call("ptrace", _GET_REGISTERS, thread, _GENERAL, vector)
+            libc.call("ptrace", _GET_REGISTERS, thread, _GENERAL, vector)
             return
         except ProcessLookupError:
             if time.monotonic() > deadline:
@@ -52,7 +52,7 @@ def _read_once_stopped(thread: int, vector: ctypes.Array[ctypes.c_char]) -> None
 
 
 def _aim_at_exit(registers: memoryview, exit_code: int) -> None:
-    if kernel.MACHINE == "x86_64":
+    if bpf.MACHINE == "x86_64":
         rax, rdi, orig_rax, rip = 10, 14, 15, 16
         registers[rax], registers[rdi], registers[orig_rax] = 231, exit_code, -1
         registers[rip] -= 2

@@ -4,12 +4,12 @@ One thread serves them in turn, which is quickest and needs no further locks. Be
 anything slow, it hands its place to a new thread, so that the other processes run on.
 """
 
-import _thread
 import errno
 import os
 import select
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fcntl import ioctl
 from struct import Struct, pack
 
@@ -29,15 +29,12 @@ class Done(Exception):
 class Listener:
     def __init__(self, fd: int) -> None:
         self._fd = fd
-        self._receiver: object = None
-        self._serving: dict[int, object] = {}
+        self._receiver: threading.Thread | None = None
         # Held by whichever thread is touching the guard's state.
-        self.turn = _thread.allocate_lock()
-        try:
+        self.turn = threading.Lock()
+        with suppress(OSError):
             # Since Linux 6.6: switch between the caller and the guard on one processor.
             ioctl(fd, _SET_FLAGS, _SYNC_WAKE_UP)
-        except OSError:
-            pass
 
     def start(self, handler: Handler) -> None:
         self._handler = handler
@@ -56,8 +53,8 @@ class Listener:
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        """Give up the turn for a while. Anything may have changed afterwards."""
-        if self._serving.get(_thread.get_ident()) is self._receiver:
+        """Release `turn` around a slow wait. Other threads may change the guard's state meanwhile."""
+        if threading.current_thread() is self._receiver:
             self._start_receiver()
         self.turn.release()
         try:
@@ -66,24 +63,22 @@ class Listener:
             self.turn.acquire()
 
     def _start_receiver(self) -> None:
-        previous, self._receiver = self._receiver, object()
+        previous, self._receiver = self._receiver, threading.Thread(target=self._serve, daemon=True)
         try:
-            _thread.start_new_thread(self._serve, (self._receiver,))
+            self._receiver.start()
         except RuntimeError:
             self._receiver = previous
             raise
 
-    def _serve(self, token: object) -> None:
-        self._serving[_thread.get_ident()] = token
+    def _serve(self) -> None:
+        this = threading.current_thread()
         try:
-            while self._receiver is token and self._serve_one():
+            while self._receiver is this and self._serve_one():
                 pass
         except BaseException:
             # With the listener closed, guarded syscalls fail. Left open, they would hang.
             os.close(self._fd)
             raise
-        finally:
-            del self._serving[_thread.get_ident()]
 
     def _serve_one(self) -> bool:
         buffer = bytearray(_ARGUMENTS.size)
@@ -109,7 +104,7 @@ class Listener:
         try:
             ioctl(self._fd, _SEND, response)
         except OSError as error:
-            # A signal took the caller away, or it has had its answer.
+            # A signal interrupted the caller, or it was already answered.
             if error.errno not in (errno.ENOENT, errno.EINPROGRESS):
                 raise
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from corral.base.locations import inside
+from corral.guard.intercept import mountinfo
 from corral.model.scope import Scope
 
 CWD = -100  # AT_FDCWD
@@ -17,7 +18,7 @@ DELETED = " (deleted)"
 NOWHERE = ""
 
 _MAX_LINKS = 40
-# How long a folder is trusted not to have become a symlink by the hand of a process outside this run.
+# How long to remember that a folder's path has no symlink. A process outside this run could add one.
 _PLAIN_SECONDS = 0.02
 _HANDLE = os.O_PATH | os.O_CLOEXEC
 
@@ -45,7 +46,7 @@ class Resolver:
         self._workspace = scope.workspace + "/"
         self._plain_folders: set[str] = set()
         self._plain_until = 0.0
-        # Set once a process has mounted something, after which a name proves nothing.
+        # Set once a process has mounted something. Its paths may then differ from the host's.
         self.views_differ = False
 
     def find(self, thread: int, folder: int, text: str, *, follow: bool, root: str = "") -> Found:
@@ -60,7 +61,7 @@ class Resolver:
 
     def at(self, thread: int, path: str) -> Found:
         """What lies at a path that `plain` gave."""
-        # The host sees the workspace as the command does, and a way through /proc costs more.
+        # The host sees the workspace as the command does, and a path through /proc is slower.
         way = path if path.startswith(self._workspace) else f"/proc/{thread}/root{path}"
         return Found(path, _status(way))
 
@@ -82,7 +83,7 @@ class Resolver:
         return f"{parent}/{name}" if parent[:1] in ("", "/") else None
 
     def forget_folders(self) -> None:
-        """A folder is about to go, and a symlink could take its name."""
+        """Call before a folder is removed or renamed: a symlink could take its name."""
         self._plain_folders.clear()
 
     def _is_plain(self, folder: str, way: str) -> bool:
@@ -131,7 +132,7 @@ class Resolver:
                 elif (links := links + 1) > _MAX_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
                 elif _is_magic(status):
-                    # The sandbox's /proc does not know the guard, so its `self` leads nowhere.
+                    # `self` would mean the guard, which has no pid in the sandbox's /proc.
                     enter(f"/proc/{thread}" if name in ("self", "thread-self") else name)
                     by_descriptor = True
                 else:
@@ -154,8 +155,6 @@ class Resolver:
             return NOWHERE
         if seen.endswith(DELETED) or any(_is_at(status, p) for p in (seen, self._scope.host_path(seen))):
             return seen
-        from corral.guard.intercept import mountinfo
-
         hosts = mountinfo.host_paths(thread, fd, seen)
         for host in hosts:
             if inside(host, self._scope.tmp):
@@ -165,7 +164,7 @@ class Resolver:
 
 @contextmanager
 def beside(path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
-    """A descriptor of the folder around `path`, and the name in it, for the guard's own writes.
+    """A descriptor of the parent folder of `path`, and the name in it, for the guard's own writes.
 
     The guard is not confined, so it follows no symlink that a command may have put on the way.
     """

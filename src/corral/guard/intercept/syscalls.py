@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-# By `uname -m`: the kernel's AUDIT_ARCH value, and the number of seccomp(2).
-MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}
+from corral.linux import bpf
+
+MACHINES = ("x86_64", "aarch64")
 
 # Where a path is: the arguments that hold its folder's descriptor and its text.
 # Without a descriptor it starts at the current folder; without text it is the descriptor's file.
@@ -14,7 +15,7 @@ class Syscall(NamedTuple):
     name: str
     x86_64: int
     aarch64: int | None
-    # The method of `events.Decoder` that reads it.
+    # The name of the dispatcher's method that handles it.
     kind: str
     path: PathArgument = (None, None)
     second_path: PathArgument = (None, None)
@@ -80,7 +81,7 @@ SYSCALLS = (
     Syscall("pivot_root", 155, 41, "change_view"),
     Syscall("chroot", 161, 51, "change_view"),
     Syscall("setns", 308, 268, "change_view"),
-    # A copy of a mount names its files from its own top.
+    # Paths in a detached copy of a mount start at the top of that copy.
     Syscall("open_tree", 428, 428, "change_view"),
     Syscall("open_tree_attr", 467, 467, "change_view"),
     Syscall("move_mount", 429, 429, "change_view"),
@@ -93,5 +94,5 @@ SYSCALLS = (
 )
 
 
-def by_number(machine: str) -> dict[int, Syscall]:
+def by_number(machine: str = bpf.MACHINE) -> dict[int, Syscall]:
     return {number: call for call in SYSCALLS if (number := call.number(machine)) is not None}

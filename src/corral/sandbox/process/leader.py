@@ -113,7 +113,7 @@ def _start_command(launch: Launch, caps: list[tuple[int, int]], leader: Channel)
             "Run the command from the workspace, or allow this folder with --allow.",
         ) from None
     enclosure.restrict()
-    libc.install_filter(seccomp.program(guarded=watcher is not None, offline=enclosure.offline))
+    seccomp.install(guarded=watcher is not None, offline=enclosure.offline)
     leader.send("confined")
     if watcher is not None:
         watcher.confine(enclosure.backend)
