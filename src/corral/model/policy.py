@@ -132,6 +132,8 @@ class Policy(NamedTuple):
     # The layers that were read, and what was left out of an untrusted one.
     sources: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The arguments of `policy.load`, so that it can be loaded again.
+    loaded_with: tuple[Options, str] = (Options(), "/")
 
     @property
     def workspace(self) -> str:
