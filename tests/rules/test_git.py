@@ -2,9 +2,9 @@
 
 import pytest
 
+from corral.git.config import is_safe
 from corral.git.subcommands import changes_repository
 from corral.model.effects import Loss
-from corral.rules.git.config import is_safe
 from tests.support.losses import finding, misjudged
 from tests.support.verdicts import stopped_by
 

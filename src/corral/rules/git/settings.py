@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from corral.git.config import is_command, is_safe
 from corral.model.effects import Effect, known, shown
 from corral.rules.files import acting
 from corral.rules.git import own_variables, refs
 from corral.rules.git.command import COMMAND_VARIABLES, Command, canonical
-from corral.rules.git.config import is_command, is_safe
 from corral.rules.options import Spec, parse
 
 _CONFIG = (
