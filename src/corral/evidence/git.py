@@ -1,5 +1,6 @@
 """What git knows: which files it could bring back, and which commits only one ref keeps."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
@@ -10,8 +11,8 @@ from corral.git.readonly import NoEvidence as NoEvidence
 
 State = Literal["clean", "edited", "untracked", "ignored"]
 
-# git compares every file with every pathspec, and each look costs a process. Past these, one
-# look at more than was asked is cheaper.
+# git compares every file with every pathspec, and each query costs a process. Past these limits,
+# one query for the whole tree is cheaper.
 _MAX_PATHSPECS = 32
 _MAX_LOOKS = 8
 _MAX_HASHED = 50_000_000
@@ -65,7 +66,7 @@ class Repository:
         return self._run(args, cwd, ok, settings, None)
 
     def compare(self, *args: str, cwd: str = "", ok: tuple[int, ...] = (0,)) -> str:
-        """The output of one that does, such as `status`. It sees no filters, and no ignore rules either."""
+        """The output of a command that reads files, such as `status`. It sees no filters or ignore rules."""
         config = dict(self.config())
         formats = config.get("extensions.objectformat"), config.get("extensions.refstorage")
         env = readonly.unconfigured(self.world.host(f"{self.common_dir}/objects"), *formats)
@@ -87,8 +88,8 @@ class Repository:
                 raise NoEvidence("took too long")
             try:
                 return readonly.run(self.world.scope, words, settings=settings, ok=ok, env=env)
-            except NoEvidence as error:
-                self._stuck = "too long" in str(error)
+            except readonly.TimedOut:
+                self._stuck = True
                 raise
 
         return self.world.once(("git", *words, *settings), look)
@@ -211,8 +212,6 @@ def first_line(path: str, world: World) -> str:
 
 def blob_id(path: str, world: World, algorithm: str = "sha1") -> str | None:
     """The id that git would give a file's content."""
-    import hashlib
-
     content = world.read(path, _MAX_HASHED)
     if content is None:
         return None

@@ -1,5 +1,6 @@
 """Build output and caches: what a tool can make again."""
 
+from corral.evidence import git
 from corral.evidence.world import World
 
 # Never anybody's work, so git is not asked.
@@ -25,21 +26,9 @@ _OUTPUT = frozenset(
 """.split()
 )
 _OUTPUT_STARTS = ("cmake-build-", ".coverage.")
-_OUTPUT_ENDINGS = (
-    ".o",
-    ".lo",
-    ".la",
-    ".a",
-    ".so",
-    ".dylib",
-    ".class",
-    ".gcda",
-    ".gcno",
-    ".gch",
-    ".beam",
-)
+_OUTPUT_ENDINGS = (".o", ".lo", ".la", ".a", ".so", ".dylib", ".class", ".gcda", ".gcno", ".gch", ".beam")
 
-# Names that say too little alone, and a file beside them that says which tool makes them.
+# Common names, which count only beside a file of the tool that generates them.
 _OUTPUT_BESIDE = {
     "vendor": ("composer.json", "go.mod", "Gemfile", "Cargo.toml"),
     "deps": ("mix.exs",),
@@ -80,7 +69,7 @@ def root_of(path: str, world: World) -> str | None:
 
 
 def may_be_disposable(name: str) -> bool:
-    """Whether a file or folder of this name could be, without a look at anything."""
+    """A quick test by name alone: false if nothing of this name is ever build output."""
     return (
         name in _NAMES or name.startswith(_OUTPUT_STARTS) or name.endswith(_CACHE_ENDINGS + _OUTPUT_ENDINGS)
     )
@@ -102,8 +91,6 @@ def _rebuildable(output: str, path: str, world: World) -> bool:
 
 def _watched(output: str, world: World) -> list[str] | None:
     """The placeholders in `output` that git does not ignore. None if there is more, or git cannot tell."""
-    from corral.evidence import git
-
     repository = git.repository(output.rpartition("/")[0], world)
     # A checkout of its own, as for a published site, may hold commits that are nowhere else.
     if repository is None or world.exists(f"{output}/.git"):

@@ -3,7 +3,10 @@
 import os
 from typing import NamedTuple
 
+import psutil
+
 from corral.evidence.world import World
+from corral.store import runs
 
 
 class Process(NamedTuple):
@@ -20,8 +23,6 @@ def visible(world: World) -> list[Process]:
 
 
 def _look(world: World) -> list[Process]:
-    from corral.store import runs
-
     started = runs.processes(world.scope.workspace)
     # With a PID namespace of its own, a command reaches no process of the host's.
     if world.sandboxed and any(process.pid != process.host_pid for process in started):
@@ -30,8 +31,6 @@ def _look(world: World) -> list[Process]:
             Process(each.pid, each.host_pid, each.name, " ".join(each.cmdline), each.pid != 1)
             for each in started
         ]
-
-    import psutil
 
     ours = {process.host_pid for process in started}
     return [
@@ -49,8 +48,6 @@ def _look(world: World) -> list[Process]:
 
 def on_port(port: int, world: World) -> list[Process] | None:
     """Those with a socket at either end of `port`. None if a socket's owner is not visible."""
-    import psutil
-
     sockets = psutil.net_connections("inet")
     owners = {
         each.pid

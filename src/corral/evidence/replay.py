@@ -37,7 +37,7 @@ class Replay:
         self._below: dict[str, set[str]] = {}
 
     def step(self, effect: Effect) -> Effect:
-        """The effect with its targets' past. What it does then counts for those that follow."""
+        """Add to the effect's targets what earlier effects did to them, and record its own for later ones."""
         targets = tuple(self._with_past(target, effect.verb) for target in effect.targets)
         paths = [path for target in targets if (path := target.path or target.pattern)]
         if effect.verb == "move":

@@ -1,6 +1,7 @@
 """Every file that an effect hits, and whether anything else could bring it back."""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -55,7 +56,7 @@ class Survey(NamedTuple):
         return sorted(files, key=lambda file: file.standing.endswith("under corral"))
 
     def losses(self, workspace: str, limit: int) -> list[Loss]:
-        """The first of those by name. A repository's own files stand as one."""
+        """The first `limit` unique files. A `.git` folder counts as one."""
         found: dict[Loss, None] = {}
         for path, _, standing in self.unique():
             if len(found) == limit:
@@ -77,7 +78,7 @@ class Survey(NamedTuple):
 class Entry(NamedTuple):
     path: str
     status: os.stat_result
-    # What its place alone says.
+    # Set where the path alone decides it.
     standing: Standing | None = None
 
 
@@ -98,7 +99,7 @@ class Walk:
             entry = pending.pop()
             if any(locations.inside(entry.path, moved) for moved in self._moved_in):
                 entry = entry._replace(standing="moved into build output")
-            if entry.status.st_mode & 0o170000 != 0o040000:
+            if not stat.S_ISDIR(entry.status.st_mode):
                 yield entry
                 continue
             try:
@@ -138,8 +139,7 @@ def place(path: str, world: World) -> Standing | None:
 
 
 def sheltered(path: str, world: World) -> list[str]:
-    """What earlier commands moved to, under or around `path` from where it was no build output."""
-
+    """Paths in or around `path` that an earlier command moved into build output from elsewhere."""
     # A move into the private /tmp is a copy and a deletion, and is judged as one.
     root = output.root_of(path, world)
     if root is None:
@@ -205,7 +205,7 @@ def _by_history(
 
 
 def _began_committed(origin: provenance.Origin, committed: str | None) -> bool:
-    """Whether corral's edits started from what HEAD has, and so hide none of a person's."""
+    """Whether the edits under corral started from HEAD's version, so that none of a person's are mixed in."""
     return origin.made is not None or committed in origin.bases
 
 

@@ -1,6 +1,7 @@
 """A read-only view of the machine, for one judgement."""
 
 import os
+import stat
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
@@ -36,9 +37,9 @@ class World:
         self.start_over()
 
     def start_over(self) -> None:
-        """Forget what the command's parts will have done, before they are followed from the first.
+        """Reset the record of what earlier parts of the command do.
 
-        That changes how its later words are read: `mkdir d; mv a d` is no rename.
+        Later parts are read in its light: after `mkdir d`, `mv a d` moves a into d.
         """
         self.new_folders: set[str] = set()
         self.new_links: dict[str, str] = {}
@@ -76,18 +77,21 @@ class World:
     def lstat(self, path: str) -> os.stat_result | None:
         return self.once(("lstat", path), lambda: _lstat(self.host(path)))
 
+    def mode(self, path: str) -> int:
+        """0 if nothing is there."""
+        return status.st_mode if (status := self.lstat(path)) else 0
+
     def exists(self, path: str) -> bool:
         return self.lstat(path) is not None
 
     def is_folder(self, path: str) -> bool:
         """Whether `path`, which is already resolved, is a folder."""
-        status = self.lstat(path)
-        return status is not None and status.st_mode & 0o170000 == 0o040000
+        return stat.S_ISDIR(self.mode(path))
 
     def read(self, path: str, limit: int) -> bytes | None:
         """The content of a regular file of at most `limit` bytes."""
         status = self.lstat(path)
-        if status is None or status.st_mode & 0o170000 != 0o100000 or status.st_size > limit:
+        if status is None or not stat.S_ISREG(status.st_mode) or status.st_size > limit:
             return None
         try:
             # It may have become a pipe or a link since.
@@ -113,11 +117,8 @@ class World:
         """What the symlink at `path` holds."""
         if path in self.new_links:
             return self.new_links[path]
-        status = self.lstat(path)
-        if status is None or status.st_mode & 0o170000 != 0o120000:
-            return None
         try:
-            return os.readlink(self.host(path))
+            return os.readlink(self.host(path)) if stat.S_ISLNK(self.mode(path)) else None
         except OSError:
             return None
 

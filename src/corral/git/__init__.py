@@ -1,1 +1,1 @@
-"""git's command line, and running git so that it only looks."""
+"""git's command line and settings, and a safe way to run it."""

@@ -1,11 +1,11 @@
-"""Run git so that it only looks.
+"""Run git read-only, and without the programs that a repository names.
 
 A repository can name programs in its configuration, and a command may have written that. corral runs
 outside the sandbox, so everything here exists to keep git from starting one, and from writing.
 """
 
 import os
-import time
+import subprocess
 from collections.abc import Iterable, Mapping
 
 from corral.base import locations
@@ -14,7 +14,6 @@ from corral.model.scope import Scope
 
 SECONDS = 10.0
 _MAX_OUTPUT = 64_000_000
-_SIGKILL = 9
 
 _SETTINGS = (
     # Empty, not "false": before 2.36 that would be the name of a program.
@@ -43,7 +42,11 @@ _INHERITED = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM
 
 
 class NoEvidence(Exception):
-    """git could not answer. The message completes "git ...": "is missing", "took too long"."""
+    """git could not answer. The message completes "git ...": "is missing", "failed"."""
+
+
+class TimedOut(NoEvidence):
+    """git hung, so further questions about that repository are not worth the wait."""
 
 
 def run(
@@ -57,7 +60,7 @@ def run(
 ) -> str:
     """What git prints, given the file `stdin`. Raises NoEvidence unless it exits with one of `ok`.
 
-    Never let it compare the working tree's files but with the `env` of `unconfigured`.
+    A command that reads the working tree's files, such as `status`, must get the `env` of `unconfigured`.
     """
     try:
         program = scope.trusted_program("git")
@@ -75,6 +78,18 @@ def run(
     return os.fsdecode(output)
 
 
+def _capture(argv: list[str], env: dict[str, str], stdin: str) -> tuple[int, bytes]:
+
+    with open(stdin, "rb") as file:
+        try:
+            done = subprocess.run(argv, stdin=file, capture_output=True, env=env, timeout=SECONDS)
+        except subprocess.TimeoutExpired:
+            raise TimedOut("took too long") from None
+    if len(done.stdout) > _MAX_OUTPUT:
+        raise NoEvidence("printed too much")
+    return done.returncode, done.stdout
+
+
 def unconfigured(objects: str, object_format: str | None, ref_storage: str | None) -> dict[str, str]:
     """An environment in which git reads a repository's index, refs and objects, and nobody's config.
 
@@ -88,55 +103,9 @@ def unconfigured(objects: str, object_format: str | None, ref_storage: str | Non
         name = "-".join(["git", *(value for _, value in extensions)])
         folder = os.path.dirname(locations.state_folder("cache", name, "refs"))
         if not os.path.exists(f"{folder}/config"):
-            lines = [
-                "[core]",
-                "repositoryFormatVersion = 1",
-                "[extensions]",
-                *map(" = ".join, extensions),
-                "",
-            ]
-            locations.write_whole(f"{folder}/config", "\n".join(lines).encode())
+            text = "[core]\nrepositoryFormatVersion = 1\n[extensions]\n"
+            text += "".join(f"{key} = {value}\n" for key, value in extensions)
+            locations.write_whole(f"{folder}/config", text.encode())
     except (CorralError, OSError):
         raise NoEvidence("cannot be asked safely while corral's state folder is read-only") from None
     return {"GIT_COMMON_DIR": folder, "GIT_OBJECT_DIRECTORY": objects, "GIT_CONFIG_NOSYSTEM": "1"}
-
-
-def _capture(argv: list[str], env: dict[str, str], stdin: str) -> tuple[int, bytes]:
-    read_end, write_end = os.pipe()
-    try:
-        actions = [
-            (os.POSIX_SPAWN_DUP2, write_end, 1),
-            (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0),
-        ]
-        try:
-            pid = os.posix_spawn(argv[0], argv, env, file_actions=actions)
-        finally:
-            os.close(write_end)
-        try:
-            output = _read_all(read_end)
-        except BaseException:
-            os.kill(pid, _SIGKILL)
-            raise
-        finally:
-            status = os.waitpid(pid, 0)[1]
-        return os.waitstatus_to_exitcode(status), output
-    finally:
-        os.close(read_end)
-
-
-def _read_all(fd: int) -> bytes:
-    import select
-
-    poller = select.poll()
-    poller.register(fd, select.POLLIN)
-    deadline = time.monotonic() + SECONDS
-    output = bytearray()
-    while len(output) < _MAX_OUTPUT:
-        if not poller.poll(max(0.0, deadline - time.monotonic()) * 1000):
-            raise NoEvidence("took too long")
-        chunk = os.read(fd, 1 << 20)
-        if not chunk:
-            return bytes(output)
-        output += chunk
-    raise NoEvidence("printed too much")

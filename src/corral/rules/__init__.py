@@ -5,20 +5,17 @@ another (`sudo`, `xargs`, `sh -c`) comes back here through `of_call` or `of_text
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
+from corral.evidence import World
 from corral.model.effects import UNKNOWN, Effect, known
 from corral.rules import script
 from corral.rules.call import Call
 from corral.shell.limits import LimitError, deeper
 
-if TYPE_CHECKING:
-    from corral.evidence import World
-
 __all__ = ["of_call", "of_program", "of_script", "of_text"]
 
 
-def of_script(text: str, world: "World", cwd: str) -> list[Effect]:
+def of_script(text: str, world: World, cwd: str) -> list[Effect]:
     """What a bash command line does, in the order in which it does it."""
     shell = Call(("bash",), cwd, world, _environment(world, expands="$" in text or "`" in text))
     if UNKNOWN in text:
@@ -26,7 +23,7 @@ def of_script(text: str, world: "World", cwd: str) -> list[Effect]:
     return _judged(shell, lambda effects: script.follow(text, shell, effects))
 
 
-def of_program(argv: Sequence[str], world: "World", cwd: str) -> list[Effect]:
+def of_program(argv: Sequence[str], world: World, cwd: str) -> list[Effect]:
     call = Call(tuple(argv), cwd, world, _environment(world, expands=False))
     return _judged(call, lambda effects: effects.extend(script.start(call)))
 
@@ -45,7 +42,7 @@ def of_text(
     return effects
 
 
-def _environment(world: "World", *, expands: bool) -> Mapping[str, str]:
+def _environment(world: World, *, expands: bool) -> Mapping[str, str]:
     """The variables as the command will find them."""
     if not world.sandboxed:
         # The secrets are still there, and must not end up in a question or the log.
@@ -65,12 +62,12 @@ def _environment(world: "World", *, expands: bool) -> Mapping[str, str]:
 
 
 def _judged(call: Call, read: Callable[[list[Effect]], None]) -> list[Effect]:
-    memory = script.memory(call.world)
+    memory = call.memory
     effects: list[Effect] = []
     try:
         memory.reset(thorough=False)
         read(effects)
-        # To know what `find` or `git` prints is slow, and matters only if something is done to it.
+        # Computing what `find` or `ls` prints is slow, so do it only if an effect has an unknown word.
         if memory.skipped and any(each.verb != "run" and not all(map(known, each.argv)) for each in effects):
             effects.clear()
             memory.reset(thorough=True)

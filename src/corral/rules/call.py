@@ -1,33 +1,22 @@
 """One simple command, with all that a rule may know about it."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from corral.evidence import World
 from corral.model.effects import Effect, Target, shown
 from corral.rules import registry
-
-if TYPE_CHECKING:
-    from corral.evidence import World
-
-
-class Input(NamedTuple):
-    """A command's stdin."""
-
-    # From a heredoc, a here-string or a producer whose output is known.
-    text: str | None = None
-    # The word after `<`.
-    file: str | None = None
-    # The commands upstream in its pipeline, the first one first.
-    producers: tuple[tuple[str, ...], ...] = ()
+from corral.rules.memory import Memory, memory_of
+from corral.shell.machine import NO_INPUT, Input
 
 
 class Call(NamedTuple):
     argv: tuple[str, ...]
     # None where it cannot be known.
     cwd: str | None
-    world: "World"
+    world: World
     env: Mapping[str, str]
-    stdin: Input = Input()
+    stdin: Input = NO_INPUT
     # "ssh host", "container x": paths and processes are not this machine's.
     remote: str = ""
     depth: int = 0
@@ -41,6 +30,20 @@ class Call(NamedTuple):
     @property
     def args(self) -> tuple[str, ...]:
         return self.argv[1:]
+
+    @property
+    def memory(self) -> Memory:
+        return memory_of(self.world)
+
+    @property
+    def own_variables(self) -> list[str]:
+        """The variables that the command line sets, as against inherited ones."""
+        inherited = self.world.env
+        return (
+            []
+            if self.env is inherited
+            else [name for name, v in self.env.items() if inherited.get(name) != v]
+        )
 
     def target(self, word: str, follow: bool = False) -> Target:
         """The file that `word` names. A symlink in last place is followed only if `follow`."""

@@ -1,6 +1,6 @@
 """A command to its effects, by the catalogue: through a program's code, its patterns, or both."""
 
-import sys
+import importlib
 from collections.abc import Callable, Iterable, Iterator
 
 from corral.model.effects import Effect, Target, shown
@@ -25,8 +25,7 @@ def effects(call: Call) -> Iterator[Effect]:
 def function(name: str) -> Callable[..., Iterable[Effect]]:
     """What an entry's `code` or `refine` names. Its module is imported only when a command needs it."""
     module, _, attribute = f"corral.rules.{name}".rpartition(".")
-    __import__(module)
-    found: Callable[..., Iterable[Effect]] = getattr(sys.modules[module], attribute)
+    found: Callable[..., Iterable[Effect]] = getattr(importlib.import_module(module), attribute)
     return found
 
 

@@ -1,18 +1,21 @@
 """find and fd: what their actions hit is looked up in the real tree."""
 
+import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from corral import rules
+from corral.evidence.survey import place
 from corral.model.effects import Effect, known, placeholder
 from corral.rules import find_expression as expressions
-from corral.rules.call import Call, Input
+from corral.rules.call import Call
 from corral.rules.files import acting, arguments
 from corral.rules.find_expression import PRINTING, RUNNING, WRITING, File, Node
+from corral.shell.machine import NO_INPUT
 
 _ANY_FILE = placeholder("{}")
-_KINDS = {0o100000: "f", 0o040000: "d", 0o120000: "l"}
-# To these it is all one whether they get their files together or one by one.
+_KINDS = {stat.S_IFREG: "f", stat.S_IFDIR: "d", stat.S_IFLNK: "l"}
+# These do the same whether they get their files together or one by one.
 _BATCHING = ("rm", "rmdir", "unlink", "shred", "truncate", "chmod", "chown", "chgrp")
 _MAX_MATCHES = 10_000
 _MAX_CALLS = 200
@@ -67,7 +70,7 @@ def printed(call: Call) -> list[str] | None:
 
 def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
     *command, end = action.words
-    inner = call._replace(stdin=Input())
+    inner = call._replace(stdin=NO_INPUT)
     if action.name.endswith("dir"):
         inner = inner._replace(cwd=None)
 
@@ -111,8 +114,6 @@ def _hit(call: Call, search: Search, action: Node) -> list[str]:
 
 
 def _is_worthless(call: Call, path: str) -> bool:
-    from corral.evidence.survey import place
-
     return call.world.is_folder(path) and place(path, call.world) is not None
 
 
@@ -123,7 +124,7 @@ def _walk(
     least, most = search.depth("-mindepth", 0), search.depth("-maxdepth", 1 << 20)
     # -delete implies -depth, under which -prune does nothing.
     prunes = not any(leaf.name in ("-depth", "-d", "-delete") for leaf in search.expression.leaves())
-    # These take a folder only once it is empty, and what emptied it is listed already.
+    # These remove only empty folders, and the files whose removal empties one are listed already.
     only_if_empty = action.name == "-delete" or action.words[:1] == ("rmdir",)
     matches: list[str] = []
     pending: list[tuple[str, str, tuple[str, ...]]] = [(start, root, ())]
@@ -132,7 +133,7 @@ def _walk(
         status, depth = world.lstat(path), len(above)
         if status is None or path in above:
             continue
-        kind = _KINDS.get(status.st_mode & 0o170000, "")
+        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "")
         names = (world.names(path) or []) if kind == "d" else []
         if not world.spend(len(names)) or len(matches) > room:
             return matches, False
@@ -174,4 +175,4 @@ def fd(call: Call) -> Iterator[Effect]:
         command = [word.replace(mark, placeholder(mark)) for word in command]
     for file in files if command else ():
         argv = tuple(word.replace("{}", file) for word in command)
-        yield from rules.of_call(call._replace(argv=argv, stdin=Input()))
+        yield from rules.of_call(call._replace(argv=argv, stdin=NO_INPUT))

@@ -4,7 +4,7 @@ A test that corral does not evaluate, such as -mtime, may go either way. So the 
 never fewer than find's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -58,22 +58,19 @@ class _Reader:
         return bool(self._words) and self._words[-1] in choices and bool(self._words.pop())
 
     def whole(self) -> Node:
-        parts = [self._list(0)]
-        while self._take(")"):
-            parts.append(self._list(0))
-        return Node(",", operands=tuple(parts))
+        return self._joined(",", (")",), lambda: self._list(0))
 
     def _list(self, depth: int) -> Node:
-        parts = [self._alternatives(depth)]
-        while self._take(","):
-            parts.append(self._alternatives(depth))
-        return Node(",", operands=tuple(parts))
+        return self._joined(",", (",",), lambda: self._alternatives(depth))
 
     def _alternatives(self, depth: int) -> Node:
-        parts = [self._conjunction(depth)]
-        while self._take("-o", "-or"):
-            parts.append(self._conjunction(depth))
-        return Node("or", operands=tuple(parts))
+        return self._joined("or", ("-o", "-or"), lambda: self._conjunction(depth))
+
+    def _joined(self, name: str, operators: tuple[str, ...], read: Callable[[], Node]) -> Node:
+        parts = [read()]
+        while self._take(*operators):
+            parts.append(read())
+        return Node(name, operands=tuple(parts))
 
     def _conjunction(self, depth: int) -> Node:
         parts = [Node("-true")]

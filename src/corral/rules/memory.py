@@ -1,37 +1,34 @@
 """What the earlier parts of a command line will have done to files, where later parts depend on it."""
 
-from typing import TYPE_CHECKING
-
+from corral.evidence import World
 from corral.model.effects import Effect
 from corral.shell.limits import MAX_BYTES, Budget
-
-if TYPE_CHECKING:
-    from corral.evidence import World
 
 _REMOVING = ("delete", "rmdir", "unlink", "move", "permissions", "discard")
 _ADDING = ("write", "overwrite", "move")
 
 
 class Memory:
-    def __init__(self, world: "World") -> None:
+    def __init__(self, world: World) -> None:
         self._world = world
         self.reset(thorough=False)
 
     def reset(self, *, thorough: bool) -> None:
         self.budget = Budget()
-        # Whether to work out output that is slow to know, and whether any was passed over.
+        # Whether to compute costly output, such as that of `find`, and whether any was skipped.
         self.thorough = thorough
         self.skipped = False
-        # The text that the command line writes to a file, by path. It is `intact` if sure to be just that.
+        # The text that the command line writes to each path. `intact` paths surely hold nothing else.
         self.texts: dict[str, str] = {}
         self.intact: set[str] = set()
         # Copies of programs, by their new path.
         self.programs: dict[str, str] = {}
-        # What `mktemp` makes, each with the `moment` of it.
+        # What `mktemp` makes, each with the `moment` at which it does.
         self.temporary: dict[str, int] = {}
         self.last_temporary: str | None = None
         self._added: dict[str, set[str]] = {}
         self._removed: dict[str, int] = {}
+        # A clock that ticks at each removal.
         self.moment = 0
         if thorough:
             self._world.start_over()
@@ -61,6 +58,16 @@ class Memory:
     def added_to(self, folder: str) -> set[str]:
         return self._added.get(folder, set())
 
+    def names_in(self, path: str) -> list[str] | None:
+        """What a folder will hold: its files now, and those that the command line adds."""
+        world = self._world
+        path = world.resolve(path, follow=True)
+        if world.scope.hiding(path):
+            return None
+        names = world.once(("names", path), lambda: world.names(path))
+        added = self.added_to(path)
+        return sorted(added.union(names or ())) if added or path in world.new_folders else names
+
     def removed_since(self, path: str, moment: int) -> bool:
         while self._removed.get(path, 0) <= moment:
             if not path:
@@ -74,3 +81,7 @@ class Memory:
         self.texts[path] = whole[: MAX_BYTES + 1]
         if certain and not appends:
             self.intact.add(path)
+
+
+def memory_of(world: World) -> Memory:
+    return world.once(Memory, lambda: Memory(world))

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 
 from corral.model.effects import Effect, known
-from corral.rules import engine, options, script
+from corral.rules import engine, files, filters, options, supplied
 from corral.rules.call import Call
+from corral.shell import printing
 from corral.shell.limits import MAX_WORDS
 from corral.shell.unknown import NUL
 
@@ -17,16 +18,11 @@ _SILENT = frozenset([":", "true", "false", "test", "[", "sleep", "mkdir", "touch
 def of(call: Call) -> str | None:
     name = call.name
     if name in _SILENT:
-        return (
-            "" if name != "mkdir" or not any("v" in word for word in call.args if word[:1] == "-") else None
-        )
+        verbose = name == "mkdir" and any("v" in word for word in call.args if word[:1] == "-")
+        return None if verbose else ""
     if name in _PRINTERS:
         return _PRINTERS[name](call)
-    if call.stdin.text is None:
-        return None
-    from corral.rules import filters
-
-    return filters.of(call, call.stdin.text)
+    return None if call.stdin.text is None else filters.of(call, call.stdin.text)
 
 
 def _lines(words: list[str] | None, end: str = "\n") -> str | None:
@@ -42,8 +38,6 @@ def _plain_operands(call: Call, flags: str = "") -> list[str] | None:
 
 
 def _echo(call: Call) -> str | None:
-    from corral.shell import printing
-
     return printing.echo(call.args) if call.name == "echo" else printing.printf(call.args)
 
 
@@ -54,7 +48,7 @@ def _pwd(call: Call) -> str | None:
 
 
 def _cat(call: Call) -> str | None:
-    memory = script.memory(call.world)
+    memory = call.memory
     texts = []
     for word in call.args or ["-"]:
         word = call.stdin.file or word if word == "-" else word
@@ -96,24 +90,11 @@ def _realpath(call: Call) -> str | None:
     return _lines(there) if exact else None
 
 
-def find_program(call: Call, name: str) -> str | None:
-    """Where the shell finds a program."""
-    if "/" in name:
-        return call.target(name, follow=True).path
-    memory = script.memory(call.world)
-    memory.budget.spend(200)
-    for folder in call.env.get("PATH", os.defpath).split(":")[:100]:
-        path = call.target(f"{folder or '.'}/{name}").path
-        if path and (call.world.exists(path) or path in memory.programs or path in memory.texts):
-            return path
-    return None
-
-
 def _which(call: Call) -> str | None:
     words = _plain_operands(call)
     if not words or len(words) > 1 or "/" in words[0]:
         return None
-    return f"{find_program(call, words[0]) or '/usr/bin/' + words[0]}\n"
+    return f"{supplied.find_program(call, words[0]) or '/usr/bin/' + words[0]}\n"
 
 
 def _seq(call: Call) -> str | None:
@@ -129,8 +110,7 @@ def _seq(call: Call) -> str | None:
 
 def _date(call: Call) -> str | None:
     """Only the day, which will be the same when the command runs."""
-    is_plain = re.compile(r"\+(?:%[FYmd]|[-_.])+").fullmatch
-    if len(call.args) != 1 or not is_plain(call.args[0]) or "TZ" in call.env:
+    if len(call.args) != 1 or not re.fullmatch(r"\+(?:%[FYmd]|[-_.])+", call.args[0]) or "TZ" in call.env:
         return None
     return time.strftime(call.args[0][1:]) + "\n"
 
@@ -143,7 +123,7 @@ def _ls(call: Call) -> str | None:
     paths = [call.target(word, follow=True).path for word in words or ["."]]
     if not all(path and call.world.exists(path) for path in paths):
         return None
-    listings = [script.names_in(call.world, path or "") for path in paths]
+    listings = [call.memory.names_in(path or "") for path in paths]
     if flags.has("-d") or all(names is None for names in listings):
         return _lines(words or ["."])
     if len(listings) > 1 or listings[0] is None or len(listings[0]) > MAX_WORDS:
@@ -152,7 +132,7 @@ def _ls(call: Call) -> str | None:
 
 
 def _is_worth_knowing(call: Call) -> bool:
-    memory = script.memory(call.world)
+    memory = call.memory
     memory.skipped = True
     return memory.thorough and not call.remote and not memory.budget.low
 
@@ -185,10 +165,8 @@ def _temporary_name(call: Call, number: int) -> tuple[str, options.Parsed] | Non
 
 
 def mktemp(call: Call) -> Iterator[Effect]:
-    """It makes a path whose name is made up here: the same each time, and one that does not exist."""
-    from corral.rules import files
-
-    memory = script.memory(call.world)
+    """The real name is random, so an unused, repeatable one stands in for it."""
+    memory = call.memory
     memory.last_temporary = None
     for number in range(len(memory.temporary), len(memory.temporary) + 100):
         found = _temporary_name(call, number)
@@ -201,7 +179,7 @@ def mktemp(call: Call) -> Iterator[Effect]:
             # Where it fails it prints nothing, and `$tmp/*` means something else.
             if parent == "/tmp" or files.is_folder(call, parent):
                 memory.last_temporary = word
-            # Nothing can enter a file, or what a dry run only names.
+            # -1: `cd` into it fails, since it is a file or was only named.
             memory.temporary[path] = memory.moment if parsed.has("-d") and not parsed.has("-u") else -1
             if not parsed.has("-u"):
                 yield files.creation(call, word, folder=parsed.has("-d"))
@@ -209,7 +187,7 @@ def mktemp(call: Call) -> Iterator[Effect]:
 
 
 def _mktemp(call: Call) -> str | None:
-    word = script.memory(call.world).last_temporary
+    word = call.memory.last_temporary
     return word and word + "\n"
 
 

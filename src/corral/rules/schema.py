@@ -14,19 +14,7 @@ from corral.rules.registry import Entry, Packed, Rule
 STYLES = ("abbreviated", "single-dash", "ordered")
 
 _ENTRY_KEYS = ("programs", "code", "refine", "options", "style", "harmless", "rules", "passes")
-_RULE_KEYS = (
-    "id",
-    "when",
-    "unless",
-    "verb",
-    "risk",
-    "decision",
-    "reason",
-    "hint",
-    "safer",
-    "stops",
-    "passes",
-)
+_RULE_KEYS = (*Rule._fields, "safer", "stops", "passes")
 
 
 class Described(NamedTuple):

@@ -2,26 +2,35 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from corral.base.text import quote
 from corral.model.effects import known
-from corral.shell import commands, declarations, printing
-from corral.shell.context import Context, origin
+from corral.shell import declarations, printing
+from corral.shell.context import Context, Walker, origin
 from corral.shell.expansion.expand import Expander
 from corral.shell.machine import Argv
 from corral.shell.parsing import syntax
 from corral.shell.state import SET_LETTERS, SOURCED, UNTRACKED, Flow, State, either, joined
 from corral.shell.unknown import NUL, masked, unknown, unmasked
 
-if TYPE_CHECKING:
-    from corral.shell.walk import Walk
+
+def follows(argv: Argv) -> bool:
+    """Whether this module handles the command. `printf` counts only where it sets a variable."""
+    if argv[0] == "printf":
+        return len(argv) > 1 and argv[1].startswith("-v")
+    return argv[0] in _BUILTINS or argv[0] == "read"
+
+
+def wrapped(argv: Argv) -> Argv:
+    """The command that `command`, `builtin` or `exec` runs, if any."""
+    if argv[0] not in ("command", "builtin", "exec"):
+        return ()
+    flags, words = _options(argv, "a" if argv[0] == "exec" else "")
+    return () if argv[0] != "exec" and flags.keys() & {"v", "V"} else tuple(words)
 
 
 def run(argv: Argv, expander: Expander, *, fresh_input: bool) -> Flow:
     """`fresh_input`: the command has redirections of its own, so nothing has read from its stdin yet."""
-    if argv[0] in commands.DECLARATIONS:
-        return declarations.declare(argv, expander)
     if argv[0] == "read":
         return _read(argv, expander, fresh_input)
     if expander.context.output is not None and argv[0] in ("alias", "hash", "set", "shopt", "trap"):
@@ -62,27 +71,22 @@ def _source(argv: Argv, expander: Expander) -> Flow:
     inner = context.deeper().calling(f"source {words[0]}", state)._replace(returns=returns)
     start = state._replace(arguments=(state.arguments[0], *words[1:])) if words[1:] else state
     flow = joined([walk.text(masked(text), [start], inner), either(returns)])
-    return commands.changed(flow, lambda end: end._replace(arguments=state.arguments)) if words[1:] else flow
+    return flow.changed(lambda end: end._replace(arguments=state.arguments)) if words[1:] else flow
 
 
 def _command(argv: Argv, expander: Expander) -> Flow:
-    """Also `builtin`."""
-    walk, state, context = expander.walk, expander.state, expander.context
-    flags, words = _options(argv)
-    if words and "v" not in flags and "V" not in flags:
-        return commands.dispatch(walk, tuple(words), state, context.deeper(), functions=False)
+    """`command -v`, and `command` or `builtin` with nothing to run."""
+    state, context = expander.state, expander.context
     if context.output is not None:
-        printed = walk.machine.output(walk.command(("which", *words), state, context))
+        printed = expander.machine.output(
+            expander.walk.command(("which", *_options(argv)[1]), state, context)
+        )
         context.output.add(masked(printed) if printed and context.exact else None)
     return either([state])
 
 
 def _exec(argv: Argv, expander: Expander) -> Flow:
-    _, words = _options(argv, "a")
-    if words:
-        return commands.dispatch(
-            expander.walk, tuple(words), expander.state, expander.context.deeper(), functions=False
-        )
+    """With nothing to run, its redirections apply to the shell."""
     expander.context.process.stdin = expander.context.stdin
     return either([expander.state])
 
@@ -95,7 +99,7 @@ def _leave(argv: Argv, expander: Expander) -> Flow:
     if states is None:
         return either([state])
     states.append(state)
-    # `break 2` lands further out, and `exit 1 2` is an error. Going on as well covers both.
+    # `break 2` lands further out, and `exit 1 2` is an error. Following the next command too covers both.
     unusual = len(argv) > 2 or (argv[0] in ("break", "continue") and len(argv) > 1)
     return either([state] if unusual else [])
 
@@ -217,13 +221,13 @@ def _read(argv: Argv, expander: Expander, fresh_input: bool) -> Flow:
 
 def _unread(name: str, context: Context) -> str:
     text, _, producers = context.stdin
-    if text is not None and re.compile("\0[^\0]*\0\n?").fullmatch(text):
+    if text is not None and re.fullmatch("\0[^\0]*\0\n?", text):
         return masked(text.rstrip("\n"))
     return origin(producers) if producers else unknown(f"${name}")
 
 
 def _lines(flags: dict[str, str], context: Context) -> list[str] | None:
-    text = context.stdin[0]
+    text = context.stdin.text
     if not text or not known(text):
         return None
     delimiter = flags.get("d", "\n")[:1] or NUL
@@ -241,8 +245,6 @@ def _fields(line: str, flags: dict[str, str], names: list[str], expander: Expand
     blanks = "".join(char for char in separators if char in " \t\n")
     if blanks not in ("", separators) or (not blanks and line.endswith(tuple(separators))):
         return None
-    import re
-
     between = f"[{re.escape(separators)}]{'+' if blanks else ''}"
     values = (
         re.split(between, line.strip(blanks), maxsplit=len(names) - 1) if names[1:] else [line.strip(blanks)]
@@ -251,13 +253,13 @@ def _fields(line: str, flags: dict[str, str], names: list[str], expander: Expand
 
 
 def lines_read(
-    walk: "Walk", loop: syntax.While, states: list[State], context: Context
+    walk: Walker, loop: syntax.While, states: list[State], context: Context
 ) -> list[dict[str, str]] | None:
     """For `while read name` on known text: the variables of each turn."""
     node = loop.condition
     if isinstance(node, syntax.Sequence) and len(node.items) == 1:
         node = node.items[0]
-    if not isinstance(node, syntax.Simple) or not node.words or node.redirects or context.stdin[0] is None:
+    if not isinstance(node, syntax.Simple) or not node.words or node.redirects or context.stdin.text is None:
         return None
     if syntax.bare(node.words[0]) != "read" or len(states) > 1 or "read" in states[0].functions:
         return None
@@ -295,4 +297,5 @@ _BUILTINS: dict[str, Callable[[Argv, Expander], Flow]] = {
     "source": _source,
     "trap": _trap,
     "unset": declarations.unset,
+    **dict.fromkeys(declarations.BUILTINS, declarations.declare),
 }

@@ -1,4 +1,4 @@
-"""The few tests that can be decided from known words. With them a loop picks out the files that it means."""
+"""The tests that can be decided from known words. Loops use them to select files."""
 
 from collections.abc import Sequence
 from posixpath import join

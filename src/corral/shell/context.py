@@ -1,19 +1,18 @@
-"""Where in a script a command stands."""
+"""The surroundings of a command in a script: its shell, its pipes and the functions that are running."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from corral.base.text import command_line
 from corral.shell.limits import MAX_BYTES, deeper
-from corral.shell.machine import NO_INPUT, Argv, Stdin
-from corral.shell.state import State
+from corral.shell.machine import NO_INPUT, Argv, Command, Input, Machine
+from corral.shell.parsing.syntax import Node, Substitution
+from corral.shell.state import Flow, State
 from corral.shell.unknown import unknown, unmasked
 
 
 class Capture:
     """What goes into a pipe, a substitution or a file."""
-
-    __slots__ = ("pieces", "producers", "size")
 
     def __init__(self, producers: tuple[Argv, ...] = ()) -> None:
         self.pieces: list[str] | None = []
@@ -34,20 +33,18 @@ class Capture:
         text = self.text()
         return origin(self.producers) if text is None else text
 
-    def as_stdin(self) -> Stdin:
+    def as_stdin(self) -> Input:
         text = self.text()
-        return text and unmasked(text), None, tuple(self.producers)
+        return Input(text and unmasked(text), None, tuple(self.producers))
 
 
-def origin(producers: "list[Argv] | tuple[Argv, ...]") -> str:
+def origin(producers: Sequence[Argv]) -> str:
     """An unknown value that names the pipeline it comes from."""
     return unknown(f"$({' | '.join(command_line(argv[:50]) for argv in producers[:20])})")
 
 
 class Process:
     """A shell or a subshell."""
-
-    __slots__ = ("exits", "stdin", "traps")
 
     def __init__(self) -> None:
         self.traps: list[str] = []
@@ -56,21 +53,18 @@ class Process:
         self.stdin = NO_INPUT
 
 
-class Frame:
-    """A function, an alias or a sourced file that is running, and how things stood when it began."""
+class Frame(NamedTuple):
+    """A function, an alias or a sourced file that is running, and the state in which it began."""
 
-    __slots__ = ("forks", "name", "state")
-
-    def __init__(self, name: str, forks: int, state: State) -> None:
-        self.name = name
-        self.forks = forks
-        self.state = state
+    name: str
+    forks: int
+    state: State
 
 
 class Context(NamedTuple):
     process: Process
     depth: int
-    stdin: Stdin = NO_INPUT
+    stdin: Input = NO_INPUT
     # None where nothing reads it.
     output: Capture | None = None
     # As in `Command`.
@@ -104,3 +98,19 @@ class Context(NamedTuple):
 
     def maybe(self) -> "Context":
         return self._replace(certain=False, exact=False)
+
+
+class Walker(Protocol):
+    """What words and builtins need of `walk.Walk`, since both can hold more commands."""
+
+    machine: Machine
+    inherited: Mapping[str, str]
+    never_set: set[str]
+    called: set[Node]
+    pauses: int
+    tracks_last_word: bool
+
+    def text(self, text: str, states: list[State], context: Context) -> Flow: ...
+    def visit(self, node: Node, states: list[State], context: Context) -> Flow: ...
+    def command(self, argv: Argv, state: State, context: Context) -> Command: ...
+    def substitute(self, part: Substitution, state: State, context: Context) -> str: ...

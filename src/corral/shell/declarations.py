@@ -3,13 +3,14 @@
 import re
 
 from corral.model.effects import known
-from corral.shell import commands
+from corral.shell import functions
 from corral.shell.expansion.expand import Expander
 from corral.shell.machine import Argv
 from corral.shell.parsing.syntax import Array, Assignment, Text, Word
 from corral.shell.state import SOURCED, UNTRACKED, Flow, State, either
 from corral.shell.unknown import unknown
 
+BUILTINS = frozenset(["declare", "typeset", "local", "export", "readonly"])
 _ASSIGNMENT = r"([A-Za-z_]\w*)(\[.*?\])?(\+?)="
 
 
@@ -18,11 +19,8 @@ def expand(words: list[Word], expander: Expander) -> tuple[Argv, list[Assignment
     argv: list[str] = []
     arrays = []
     for word in words:
-        head = (
-            re.compile(_ASSIGNMENT).match(word[0].source)
-            if isinstance(word[0], Text) and not word[0].quoted
-            else None
-        )
+        unquoted = isinstance(word[0], Text) and not word[0].quoted
+        head = re.match(_ASSIGNMENT, word[0].source) if unquoted else None
         if head and len(word) == 2 and isinstance(word[1], Array):
             arrays.append(Assignment(head[1], None, bool(head[3]), word[1:]))
             argv.append(head[1])
@@ -40,7 +38,7 @@ def fill(arrays: list[Assignment], flow: Flow, outer: Expander) -> Flow:
             expander.perform(array)
         return expander.state
 
-    return commands.changed(flow, change)
+    return flow.changed(change)
 
 
 def declare(argv: Argv, expander: Expander) -> Flow:
@@ -52,7 +50,7 @@ def declare(argv: Argv, expander: Expander) -> Flow:
     if "f" in flags:
         # A function that is exported or printed is about to run in some other shell.
         for name in names or list(expander.state.functions):
-            commands.call_blindly(expander.walk, name, expander.state, context)
+            functions.call_unseen(expander.walk, name, expander.state, context)
         return either([expander.state])
     if builtin == "local" and context.returns is None:
         return Flow([], [expander.state])
@@ -74,7 +72,7 @@ def declare(argv: Argv, expander: Expander) -> Flow:
 
 def _declare_one(word: str, is_local: bool, flags: str, expander: Expander) -> str:
     """Returns the name, if it is a plain one."""
-    head = re.compile(_ASSIGNMENT).match(word)
+    head = re.match(_ASSIGNMENT, word)
     name = head[1] if head else word
     value = word[head.end() :] if head else None
     expander.run_hidden(word if "[" in word.partition("=")[0] or (value or "").startswith("(") else "")

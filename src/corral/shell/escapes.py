@@ -1,12 +1,8 @@
 """Backslash escapes, as `$'...'`, `printf` and `echo -e` read them."""
 
 import re
-from typing import TYPE_CHECKING
 
 from corral.shell.unknown import NUL
-
-if TYPE_CHECKING:
-    from re import Match
 
 _LETTERS = dict(zip("abeEfnrtv\\", "\a\b\x1b\x1b\f\n\r\t\v\\", strict=True))
 _NUMBERS = r"x\{[0-9a-fA-F]+\}?|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8}"
@@ -26,7 +22,7 @@ def echo(text: str) -> str:
 
 
 def _decode(text: str, extra: str, themselves: str) -> str:
-    def character(match: "Match[str]") -> str:
+    def character(match: re.Match[str]) -> str:
         kind, rest = match[1][0], match[1][1:]
         if kind in "01234567":
             return _byte(int(match[1], 8))
@@ -41,7 +37,7 @@ def _decode(text: str, extra: str, themselves: str) -> str:
 
     if "\\" not in text:
         return text
-    decoded = re.compile(rf"(?s)\\({_NUMBERS}|{extra}|.)").sub(character, text)
+    decoded = re.sub(rf"(?s)\\({_NUMBERS}|{extra}|.)", character, text)
     try:
         # Bytes that were spelled one by one may form a character.
         return decoded.encode(errors="surrogateescape").decode(errors="surrogateescape")

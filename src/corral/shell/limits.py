@@ -31,8 +31,6 @@ class LimitError(Exception):
 class Budget:
     """The work that is left for one command line, with all the text that it runs."""
 
-    __slots__ = ("left",)
-
     def __init__(self) -> None:
         self.left = _STEPS
 

@@ -6,9 +6,20 @@ from typing import NamedTuple, Protocol
 from corral.shell.limits import Budget
 
 Argv = tuple[str, ...]
-# Known text, the word after `<`, and the commands upstream in the pipeline.
-Stdin = tuple[str | None, str | None, tuple[Argv, ...]]
-NO_INPUT: Stdin = (None, None, ())
+
+
+class Input(NamedTuple):
+    """A command's stdin."""
+
+    # From a heredoc, a here-string or a producer whose output is known.
+    text: str | None = None
+    # The word after `<`.
+    file: str | None = None
+    # The commands upstream in its pipeline, the first one first.
+    producers: tuple[Argv, ...] = ()
+
+
+NO_INPUT = Input()
 
 
 class Command(NamedTuple):
@@ -17,11 +28,11 @@ class Command(NamedTuple):
     argv: Argv
     cwd: str | None
     env: Mapping[str, str]
-    stdin: Stdin
+    stdin: Input
     # False where a condition, or a choice of folders or values, decides whether it runs like this.
     certain: bool
     depth: int
-    # For each test that guards the command, the path where it found no file. Few commands need to know.
+    # For each test that guards the command, a function that gives the path which the test found missing.
     absent: tuple[Callable[[], str | None], ...] = ()
 
 
@@ -39,8 +50,8 @@ class Machine(Protocol):
     def redirect(self, command: Command, operator: str, word: str) -> None:
         """The shell opens a file."""
 
-    def object_to(self, command: Command, rule: str, detail: str = "") -> None:
-        """The shell text itself is reason to ask."""
+    def report(self, command: Command, rule: str, detail: str = "") -> None:
+        """The shell text itself breaks a rule, as a fork bomb does."""
 
     def output(self, command: Command) -> str | None:
         """What the command prints, if that can be known."""
@@ -55,7 +66,7 @@ class Machine(Protocol):
         """The text of a file to run, if the command line itself supplies it."""
 
     def makes_folders(self, command: Command) -> dict[str, int]:
-        """The folders that a `mkdir` is sure to leave, each with a mark of the moment."""
+        """The folders that a `mkdir` is sure to leave, each with the time on the machine's own clock."""
 
     def can_enter(self, path: str, made: int | None) -> bool:
         """Whether `cd` is sure to succeed."""

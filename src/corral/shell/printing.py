@@ -27,11 +27,11 @@ def echo(words: Sequence[str]) -> str | None:
 
 
 def printf(words: Sequence[str]) -> str | None:
-    """None for the conversions that nobody builds a path or a command with."""
+    """None for a conversion that is not modelled, such as %f."""
     words = words[1:] if words and words[0] == "--" else words
     if not words:
         return None
-    pieces = re.compile(r"(?s)(%[-0-9.]{0,6}.?)").split(masked(words[0]))
+    pieces = re.split(r"(?s)(%[-0-9.]{0,6}.?)", masked(words[0]))
     values = list(words[:0:-1])
     printed: list[str] = []
     size = 0
@@ -59,9 +59,9 @@ def _converted(conversion: str, value: str) -> str | None:
         return None if "\\c" in value else escapes.echo(value)
     if conversion == "%c":
         return value[:1]
-    if re.compile(r"%-?[0-9]{0,3}(\.[0-9]{1,3})?s").fullmatch(conversion):
+    if re.fullmatch(r"%-?[0-9]{0,3}(\.[0-9]{1,3})?s", conversion):
         return conversion % value
-    is_number = re.compile("0|[1-9][0-9]{0,17}").fullmatch(value)
-    if is_number and re.compile(r"%-?[0-9]{0,3}[dixo]").fullmatch(conversion):
+    is_number = re.fullmatch("0|[1-9][0-9]{0,17}", value)
+    if is_number and re.fullmatch(r"%-?[0-9]{0,3}[dixo]", conversion):
         return conversion % int(value)
     return None

@@ -2,7 +2,7 @@
 
 from corral.shell.context import Capture
 from corral.shell.expansion.expand import Expander
-from corral.shell.machine import Argv
+from corral.shell.machine import Argv, Input
 from corral.shell.parsing.syntax import Redirect
 from corral.shell.unknown import unknown, unmasked
 
@@ -66,13 +66,13 @@ class Redirection:
             )
         elif descriptor == "1" and word != "/dev/stdout":
             self._saving = (
-                None if word in _HARMLESS else (word, Capture(self.context.stdin[2]), ">>" in operator)
+                None if word in _HARMLESS else (word, Capture(self.context.stdin.producers), ">>" in operator)
             )
             self.context = self.context._replace(output=self._saving and self._saving[1], exact=True)
 
     def _read(self, descriptor: str, text: str | None, file: str | None) -> None:
         if descriptor == "0":
-            self.context = self.context._replace(stdin=(text, file if text is None else None, ()))
+            self.context = self.context._replace(stdin=Input(text, file if text is None else None))
 
 
 def _is_descriptor(word: str) -> bool:

@@ -1,6 +1,6 @@
 """What a shell remembers from one command to the next, and how possible states are kept few."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from corral.shell.limits import MAX_STATES
@@ -13,7 +13,7 @@ T = TypeVar("T")
 Value = str | dict[str, str] | None
 
 SET_LETTERS = {"a": "allexport", "e": "errexit", "f": "noglob", "P": "physical"}
-# Options of the walk's own, kept with those of `set` and `shopt`.
+# Two flags of the walk are stored among the options of `set` and `shopt`.
 # Unread code has run, so a variable that the script never set may have a value.
 SOURCED = "(sourced)"
 # Assignments can no longer be followed: there is a name reference, or an unknown name was set.
@@ -35,7 +35,7 @@ class State(NamedTuple):
     # Every body that a name may have. None stands for not being defined.
     functions: Mapping[str, tuple[Node | None, ...]] = {}
     aliases: Mapping[str, tuple[str | None, ...]] = {}
-    # Those of `pushd`, the latest first.
+    # The stack of `pushd`, top first.
     folders: tuple[str | None, ...] = ()
     # From `Machine.makes_folders`.
     made: Mapping[str, int] = {}
@@ -51,17 +51,18 @@ class State(NamedTuple):
         return self._replace(options=self.options | {option} if on else self.options - {option})
 
 
-class Flow:
+class Flow(NamedTuple):
     """The states in which a command may end, by whether it succeeded."""
 
-    __slots__ = ("failed", "ok")
-
-    def __init__(self, ok: list[State], failed: list[State]) -> None:
-        self.ok = ok
-        self.failed = failed
+    ok: list[State]
+    failed: list[State]
 
     def all(self) -> list[State]:
         return self.ok if self.ok is self.failed else distinct(self.ok + self.failed)
+
+    def changed(self, change: Callable[[State], State]) -> "Flow":
+        ok = distinct(list(map(change, self.ok)))
+        return Flow(ok, ok if self.ok is self.failed else distinct(list(map(change, self.failed))))
 
 
 def either(states: list[State]) -> Flow:
@@ -124,7 +125,7 @@ def _agreed_values(tables: list[Mapping[str, Value]]) -> dict[str, Value]:
 
 
 def _widest_options(options: list[frozenset[str]]) -> frozenset[str]:
-    """Those that hold the script back count only if all states have them."""
+    """Options that make a script do less are kept only if every state has them."""
     restraints = {"errexit", "noglob", "nullglob"} - options[0].intersection(*options)
     return options[0].union(*options) - restraints
 

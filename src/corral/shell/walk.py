@@ -10,19 +10,20 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from corral.model.effects import known
-from corral.shell import commands
+from corral.shell import builtins, commands, conditions, functions
 from corral.shell.context import Capture, Context, Process
 from corral.shell.expansion.expand import Expander
 from corral.shell.limits import MAX_TURNS
-from corral.shell.machine import NO_INPUT, Command, Machine
+from corral.shell.machine import NO_INPUT, Command, Input, Machine
 from corral.shell.parsing import scanner, syntax
 from corral.shell.parsing.syntax import Node, bare
+from corral.shell.redirects import Redirection
 from corral.shell.state import Environment, Flow, State, distinct, either, joined, merged
 from corral.shell.unknown import NUL, TOO_MANY, masked, unknown, unmasked
 
 States = list[State]
 
-# Commands that are run for their answer, so that what follows `&&` is no foregone conclusion.
+# Commands that are run for their exit status, so a command after their `&&` may well be skipped.
 _QUESTIONS = frozenset(
     ["[", "test", "false", "grep", "cmp", "diff", "command", "type", "which", "hash", "pgrep"]
 )
@@ -45,7 +46,7 @@ class Walk:
         self.never_set: set[str] = set()
         # `$_` would make every command change the state, so it is followed only in scripts that read it.
         self.tracks_last_word = False
-        # Counts of background jobs, and of commands that let time pass.
+        # Counts of background jobs, and of commands that wait, such as `sleep`.
         self.jobs = 0
         self.pauses = 0
         self.called: set[Node] = set()
@@ -60,7 +61,7 @@ class Walk:
         return _VISITORS[type(node)](self, node, states, context) if states else Flow([], [])
 
     def command(self, argv: tuple[str, ...], state: State, context: Context) -> Command:
-        stdin = context.process.stdin if context.stdin is NO_INPUT else context.stdin
+        stdin = context.process.stdin if context.stdin == NO_INPUT else context.stdin
         env = Environment(self.inherited, state) if state.variables else self.inherited
         argv = tuple(map(unmasked, argv))
         return Command(argv, state.cwd, env, stdin, context.certain, context.depth, context.absent)
@@ -73,9 +74,9 @@ class Walk:
             self.text(trap, states, context.deeper().maybe()._replace(process=Process()))
         if not self.machine.one_shot:
             for state in states:
-                commands.call_unused(self, state, context._replace(process=Process()))
+                functions.call_unused(self, state, context._replace(process=Process()))
 
-    def apart(self, node: Node, states: States, context: Context) -> Flow:
+    def subshell(self, node: Node, states: States, context: Context) -> Flow:
         """Run in a subshell, which leaves the states as they were."""
         inner = context._replace(process=Process(), jumps=None, returns=None)
         inner.process.stdin = context.process.stdin
@@ -86,21 +87,21 @@ class Walk:
         capture = Capture()
         inner = context.deeper()._replace(output=capture, exact=True, tested=True)
         if part.kind == ">":
-            inner = inner._replace(stdin=(None, None, ((unmasked(unknown(part.source)),),)), output=None)
+            inner = inner._replace(stdin=Input(producers=((unmasked(unknown(part.source)),),)), output=None)
         if part.kind != "$":
             inner = inner._replace(forks=context.forks + 1)
-        self.apart(part.body, [state], inner)
+        self.subshell(part.body, [state], inner)
         if part.kind != "$":
             return self.machine.pipe(unmasked(capture.text_or_origin()))
         text = capture.text()
         return unknown(part.source) if text is None else text.replace(NUL, "").rstrip("\n")
 
     def _reached(self, node: Node, states: States, before: States, context: Context) -> Flow:
-        """Where no state leads to `node`, read it all the same, and let nothing follow from it."""
+        """Visit `node`. Unreachable code is still reported, as uncertain, but changes no state."""
         if states:
             return self.visit(node, states, context)
         if not context.is_repeated:
-            self.apart(node, before, context.maybe()._replace(output=None))
+            self.subshell(node, before, context.maybe()._replace(output=None))
         return Flow([], [])
 
     def _simple(self, node: syntax.Simple, states: States, context: Context) -> Flow:
@@ -152,8 +153,6 @@ class Walk:
             return context
 
         def absent() -> str | None:
-            from corral.shell import conditions
-
             path = conditions.absent(test, Expander(self, states[0], context), succeeds=succeeds)
             return path and unmasked(path)
 
@@ -162,32 +161,30 @@ class Walk:
     def _pipeline(self, node: syntax.Pipeline, states: States, context: Context) -> Flow:
         stage = context._replace(forks=context.forks + 1)
         for item in node.stages[:-1]:
-            capture = Capture(stage.stdin[2])
-            self.apart(item, states, stage._replace(output=capture, exact=True))
+            capture = Capture(stage.stdin.producers)
+            self.subshell(item, states, stage._replace(output=capture, exact=True))
             stage = stage._replace(stdin=capture.as_stdin())
         if stage.output is not None:
-            stage.output.producers += stage.stdin[2]
+            stage.output.producers += stage.stdin.producers
         if any("lastpipe" in state.options for state in states):
             return either(distinct(states + self.visit(node.stages[-1], states, stage).all()))
-        return self.apart(node.stages[-1], states, stage)
+        return self.subshell(node.stages[-1], states, stage)
 
     def _group(self, node: syntax.Group, states: States, context: Context) -> Flow:
         return self.visit(node.body, states, context.deeper())
 
     def _subshell(self, node: syntax.Subshell, states: States, context: Context) -> Flow:
-        return self.apart(node.body, states, context.deeper())
+        return self.subshell(node.body, states, context.deeper())
 
     def _background(self, node: syntax.Background, states: States, context: Context) -> Flow:
         self.jobs += 1
-        return self.apart(node.body, states, context._replace(forks=context.forks + 1, exact=False))
+        return self.subshell(node.body, states, context._replace(forks=context.forks + 1, exact=False))
 
     def _not(self, node: syntax.Not, states: States, context: Context) -> Flow:
         flow = self.visit(node.body, states, context._replace(tested=True))
         return Flow(flow.failed, flow.ok)
 
     def _redirected(self, node: syntax.Redirected, states: States, context: Context) -> Flow:
-        from corral.shell.redirects import Redirection
-
         flows = []
         for expander in self.expanders(states, context):
             state = expander.state
@@ -209,20 +206,15 @@ class Walk:
             flows.append(self._reached(body, answer.ok, states, then))
             context = self._guarded(condition, remaining, context, succeeds=False)
             remaining = answer.failed
-        last = (
-            self._reached(node.otherwise, remaining, states, context)
-            if node.otherwise
-            else Flow(remaining, [])
-        )
-        return joined([*flows, last])
+        if node.otherwise:
+            return joined([*flows, self._reached(node.otherwise, remaining, states, context)])
+        return joined([*flows, Flow(remaining, [])])
 
     def _case(self, node: syntax.Case, states: States, context: Context) -> Flow:
         context = context.deeper()
         return joined([self._clauses(node, expander) for expander in self.expanders(states, context)])
 
     def _clauses(self, node: syntax.Case, expander: Expander) -> Flow:
-        from corral.shell import conditions
-
         context = expander.context.maybe()
         text = expander.string(node.word)
         flows = []
@@ -242,8 +234,6 @@ class Walk:
         return joined([*flows, Flow([expander.state] * unmatched, [])])
 
     def _test(self, node: syntax.Test, states: States, context: Context) -> Flow:
-        from corral.shell import conditions
-
         compares = any(bare(word) in _COMPARISONS for word in node.words)
         has_pattern = len(node.words) == 3 and bare(node.words[1]) in ("=", "==", "!=")
         flows = []
@@ -310,7 +300,7 @@ class Walk:
     def _repeated(self, once: Callable[[States], States], states: States, ignored: set[str]) -> States:
         """The states after any number of turns. What keeps changing becomes unknown."""
 
-        def essence(state: State) -> State:
+        def relevant(state: State) -> State:
             return state._replace(variables={k: v for k, v in state.variables.items() if k not in ignored})
 
         seen = states
@@ -318,8 +308,8 @@ class Walk:
         for turn in range(MAX_TURNS):
             after = once(states)
             ends = distinct(ends + after)
-            familiar = [essence(state) for state in seen]
-            fresh = [state for state in after if essence(state) not in familiar]
+            familiar = [relevant(state) for state in seen]
+            fresh = [state for state in after if relevant(state) not in familiar]
             states = fresh if turn == 0 or not fresh else [merged(seen + fresh)]
             if not states or states[0] in seen:
                 break
@@ -327,8 +317,6 @@ class Walk:
         return ends
 
     def _while(self, node: syntax.While, states: States, context: Context) -> Flow:
-        from corral.shell import builtins
-
         context = context.deeper()
         turns = builtins.lines_read(self, node, states, context)
         if turns is not None:
@@ -350,19 +338,19 @@ class Walk:
         jobs, pauses = self.jobs, self.pauses
         self._repeated(once, states, set())
         if not ends and not jumps and self.jobs > jobs and self.pauses == pauses:
-            self.machine.object_to(self.command(("while",), states[0], context), "shell.fork-bomb")
+            self.machine.report(self.command(("while",), states[0], context), "shell.fork-bomb")
         return either(distinct(ends + jumps))
 
     def _function(self, node: syntax.Function, states: States, context: Context) -> Flow:
         self.machine.budget.spend(sum(len(state.functions) for state in states) // 20)
         states = [state._replace(functions={**state.functions, node.name: (node.body,)}) for state in states]
         if node.name == "command_not_found_handle":
-            commands.call_blindly(self, node.name, states[0], context)
+            functions.call_unseen(self, node.name, states[0], context)
         return Flow(states, [])
 
     def _broken(self, node: syntax.Broken, states: States, context: Context) -> Flow:
         shell = self.command(states[0].arguments[:1], states[0], context)
-        self.machine.object_to(shell, "shell.unparsed", node.why)
+        self.machine.report(shell, "shell.unparsed", node.why)
         if context.output is not None:
             context.output.add(None)
         return either(states)

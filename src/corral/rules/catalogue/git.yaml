@@ -1,7 +1,7 @@
 # git. A rule without a decision passes where the repository shows that nothing is lost.
 
 - programs: [git, hub, "git-*"]
-  code: git.git
+  code: git.subcommands.effects
   passes:
     - git status
     - git log --oneline -- 'reset --hard'

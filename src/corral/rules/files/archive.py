@@ -1,18 +1,16 @@
-"""Programs that pack and unpack. To unpack replaces files; some delete what they have packed."""
+"""Programs that pack and unpack. Unpacking replaces files, and some delete what they have packed."""
 
-from collections.abc import Callable, Iterator
+import stat
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from corral.evidence.survey import place
 from corral.model.effects import Effect
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments
 from corral.rules.files.copy import moving
 from corral.rules.files.write import like_git, reads_from_git
 from corral.rules.options import Parsed, Spec
-
-# To list a tar file is to read it. What lies past these is left to the guard, which keeps it for undo.
-_MAX_MEMBERS = 1000
-_MAX_BYTES = 20_000_000
 
 _TAR = (
     "-c|--create -x|--extract|--get -t|--list -r|--append -u|--update -A|--concatenate --delete -f|--file="
@@ -52,11 +50,8 @@ def _from_last_absolute(folders: list[str]) -> list[str]:
 def _untar(call: Call, parsed: Parsed, archive: str, folder: str) -> Iterator[Effect]:
     strip = parsed.value("--strip-components") or "0"
     keeps = parsed.has("-k", "--skip-old-files", "--backup", "--one-top-level") or not strip.isdecimal()
-    members = (
-        []
-        if keeps
-        else _members(call, call.stdin.file or archive if archive == "-" else archive, folder, _tar_names)
-    )
+    file = call.stdin.file or archive if archive == "-" else archive
+    members = [] if keeps else _members(call, file, folder)
     chosen = _chosen(members, parsed.operands)
     names = [name.split("/", int(strip))[-1] for name in chosen if name.count("/") >= int(strip)]
     if (
@@ -77,7 +72,7 @@ def unzip(call: Call) -> Iterator[Effect]:
     if not parsed.operands or parsed.has("-l", "-t", "-p", "-c", "-v", "-z", "-Z"):
         return
     folder = parsed.value("-d") or "."
-    members = [] if parsed.has("-n") else _members(call, parsed.operands[0], folder, _zip_names)
+    members = [] if parsed.has("-n") else _members(call, parsed.operands[0], folder)
     names = members if parsed.has("-x") else _chosen(members, parsed.operands[1:])
     yield from _unpacking(
         call, folder, [name.rpartition("/")[2] for name in names] if parsed.has("-j") else names
@@ -95,43 +90,18 @@ def _unpacking(call: Call, folder: str, names: list[str], *, absolute: bool = Fa
     yield from acting(call, "files.unpack", words)
 
 
-def _members(call: Call, archive: str, folder: str, lister: Callable[[str], list[str]]) -> list[str]:
+def _members(call: Call, archive: str, folder: str) -> list[str]:
     """The files in an archive, if they could replace anything of value in `folder`."""
-    from corral.evidence.survey import place
-
     world = call.world
     path, there = call.target(archive, follow=True).path, call.target(folder, follow=True).path
     if world.live or path is None or there is None or place(there, world) or not world.names(there):
         return []
-    status = world.lstat(path)
-    if status is None or status.st_mode & 0o170000 != 0o100000 or world.scope.hiding(path):
+    if not stat.S_ISREG(world.mode(path)) or world.scope.hiding(path):
         return []
+    from corral.evidence import archives  # tarfile and zipfile are slow to import
+
+    lister = archives.zip_names if call.name == "unzip" else archives.tar_names
     return [name for name in lister(world.host(path)) if "\0" not in name]
-
-
-def _tar_names(path: str) -> list[str]:
-    import tarfile
-
-    names = []
-    try:
-        with tarfile.open(path) as archive:
-            for number, member in enumerate(archive):
-                names += [] if member.isdir() else [member.name]
-                if number >= _MAX_MEMBERS or member.offset_data + member.size > _MAX_BYTES:
-                    break
-    except Exception:  # each decompressor has errors of its own, and tar may still make sense of the file
-        pass
-    return names
-
-
-def _zip_names(path: str) -> list[str]:
-    import zipfile
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return [name for name in archive.namelist() if not name.endswith("/")][: 10 * _MAX_MEMBERS]
-    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
-        return []
 
 
 def zip_(call: Call) -> Iterator[Effect]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from corral.evidence.survey import place
 from corral.model.effects import Effect, Target, known, placeholder
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments, creation, is_folder, last_name
@@ -156,7 +157,7 @@ def ln(call: Call) -> Iterator[Effect]:
         pairs = destinations(call, parsed)
     forced = parsed.has("-f", "-i") and not parsed.has("-b", "--backup")
     for source, destination in pairs:
-        # To point a symlink elsewhere loses no content.
+        # Repointing a symlink loses no content.
         replaces = forced and not _is_link(call, destination) and not _is_real_folder(call, destination)
         yield from acting(call, "files.ln" if replaces else "files.write", [destination])
         _expect_link(call, source, destination, symbolic=parsed.has("-s") and not parsed.has("-r"))
@@ -173,9 +174,7 @@ def _expect_link(call: Call, source: str, destination: str, *, symbolic: bool) -
     content = source if symbolic and known(source) else call.target(source).path
     if there is None or content is None:
         return
-    # If the name is taken and ln fails, later words still mean what is there. So only a name that
-    # holds nothing of value may be read as the link.
-    from corral.evidence.survey import place
-
+    # ln fails if the name is taken, and later words then mean the old file. So assume the link only
+    # where the old file is of no value.
     if not call.world.exists(there) or _is_link(call, destination) or place(there, call.world):
         call.world.new_links[there] = content

@@ -1,5 +1,6 @@
 """Modes, owners and attributes. Nothing records the old ones, so a sweeping change cannot be undone."""
 
+import stat
 from collections.abc import Iterator
 
 from corral.model.effects import Effect, known
@@ -35,7 +36,7 @@ def _is_unsafe(clause: str) -> bool:
     """Setuid or setgid, writable by everybody, or unreadable to the owner."""
     if clause and all(digit in "01234567" for digit in clause):
         mode = int(clause, 8)
-        return bool(mode & 0o6002) or not mode & 0o400
+        return bool(mode & (stat.S_ISUID | stat.S_ISGID | stat.S_IWOTH)) or not mode & stat.S_IRUSR
     who = clause[: len(clause) - len(clause.lstrip("ugoa"))]
     operator, bits = clause[len(who) : len(who) + 1], clause[len(who) + 1 :]
     if not known(clause) or not operator:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from corral.evidence.replay import glob_rule, is_glob
+from corral.evidence.survey import Walk
 from corral.model.effects import Effect, known
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments
@@ -48,8 +49,6 @@ def _globbed(call: Call, word: str) -> list[str]:
         return [word]
     if "**" not in path:
         return call.world.matching(glob_rule(path)) or [word]
-    from corral.evidence.survey import Walk
-
     rule, walk = glob_rule(path), Walk(call.world)
     matches = [entry.path for entry in walk.files(rule.base) if rule.covers(entry.path)]
     return (matches or [word]) if walk.complete else [rule.base]

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from corral.git import commandline
 from corral.model.effects import UNKNOWN, Effect
+from corral.rules import engine
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments, creation, is_folder, output, under
 from corral.rules.options import Parsed, Spec
@@ -94,16 +96,13 @@ def patch(call: Call) -> Iterator[Effect]:
 
 
 def reads_from_git(call: Call, subcommand: str) -> bool:
-    return any(
-        argv[0].rpartition("/")[2] == "git" and subcommand in argv for argv in call.stdin.producers[:1]
-    )
+    argv = call.stdin.producers[0] if call.stdin.producers else ("",)
+    return argv[0].rpartition("/")[2] == "git" and commandline.parse(argv).subcommand.startswith(subcommand)
 
 
 def like_git(call: Call, *args: str) -> Iterator[Effect]:
-    """For a pipeline that takes edits back just as `git ARGS` does."""
-    from corral.rules.git import git
-
-    return (effect._replace(argv=call.argv) for effect in git(call._replace(argv=("git", *args))))
+    """The effects of `git ARGS`, for a pipeline that discards the same edits."""
+    return (effect._replace(argv=call.argv) for effect in engine.effects(call._replace(argv=("git", *args))))
 
 
 def patched_files(diff: str, strip: str) -> list[str]:
@@ -144,7 +143,7 @@ _SOURCE_ENDINGS = (".c", ".cc", ".cpp", ".h", ".go", ".rs")
 
 
 def compiler(call: Call) -> Iterator[Effect]:
-    """A program can be built again, so only `-o main.c`, the old slip, counts as an overwrite."""
+    """A binary can be rebuilt, so only an output named like a source file counts as an overwrite."""
     if not call.world.live and (call.name != "go" or call.args[:1] == ("build",)):
         for flag, word in zip(call.args, call.args[1:], strict=False):
             if flag == "-o":

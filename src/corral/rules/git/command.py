@@ -8,13 +8,15 @@ from corral import rules
 from corral.base.locations import inside
 from corral.evidence import git
 from corral.evidence.git import NoEvidence, Repository
+from corral.evidence.survey import place
 from corral.git import readonly
 from corral.git.commandline import CommandLine
 from corral.git.subcommands import READING
 from corral.model.effects import Effect, Target, known, shown
 from corral.rules import options
-from corral.rules.call import Call, Input
+from corral.rules.call import Call
 from corral.rules.options import Parsed
+from corral.shell.machine import NO_INPUT
 
 # Variables whose value git hands to a shell.
 COMMAND_VARIABLES = frozenset(
@@ -30,7 +32,7 @@ class OnlyHelp(Exception):
 
 
 class Earlier:
-    """What git is asked now will be out of date where an earlier part of the command has changed it."""
+    """What earlier parts of the command do to the repository, which makes git's present answers stale."""
 
     def __init__(self) -> None:
         # Edits or commits have come back into the working tree.
@@ -63,7 +65,7 @@ class Command:
         return parsed
 
     def reads_pathspecs_plainly(self) -> bool:
-        """Not so under --icase-pathspecs and its kin, where a pathspec may select more than it seems to."""
+        """False under options such as --icase-pathspecs, which change what a pathspec selects."""
         flags = (name for name, _ in self.line.options)
         return not any(name.lower().endswith("pathspecs") for name in (*flags, *self.call.env))
 
@@ -117,8 +119,6 @@ class Command:
             places = [self.repository.root, os.path.dirname(self.repository.common_dir)]
         except NoEvidence:
             return not (redirected or self.in_new_worktree()) and world.sandboxed and world.in_scratch(cwd)
-        from corral.evidence.survey import place
-
         return all(place(path, world) and (world.sandboxed or not world.in_scratch(path)) for path in places)
 
     def in_new_worktree(self) -> bool:
@@ -153,7 +153,7 @@ class Command:
         return self.call.effect(rule_id, [Target(shown(name)) for name in names], **overrides)
 
     def unchecked(self, rule_id: str, why: str, names: Iterable[str] = ()) -> Effect:
-        """An effect that asks for want of evidence."""
+        """An effect that asks because git cannot show that nothing is lost."""
         effect = self.effect(rule_id, names, decision="ask")
         definite = all(map(known, self.call.argv)) and (self.call.cwd is not None or bool(self.call.remote))
         return effect._replace(reason=f"{effect.reason}, and {why}", definite=definite)
@@ -162,9 +162,9 @@ class Command:
         """The effects of shell text that git runs with `args` after it, from the top of the working tree."""
         around = self._around()
         cwd = None if anywhere else around.root if around else self.call.cwd
-        # Each has been judged once, and a git in `text` would otherwise lead back here for ever.
+        # These are judged already. A git in `text` would judge them again, without end.
         env = {name: value for name, value in self.call.env.items() if name not in COMMAND_VARIABLES}
-        inner = self.call._replace(cwd=cwd, env=env, stdin=Input())
+        inner = self.call._replace(cwd=cwd, env=env, stdin=NO_INPUT)
         if args:
             return rules.of_call(inner._replace(argv=("sh", "-c", f'{text} "$@"', "sh", *args)))
         return rules.of_text(text, inner)

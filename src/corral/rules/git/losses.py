@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from corral.base import text
 from corral.evidence.git import NoEvidence, Repository
+from corral.evidence.survey import survey
 from corral.model.effects import Effect, Loss, Target, known, shown
 from corral.rules.git.command import Command
 
@@ -67,9 +68,7 @@ def _can_stash(repository: Repository) -> bool:
 
 
 def work_in(git: Command, rule_id: str, folders: Sequence[str], spared: Sequence[str] = ()) -> Effect:
-    """Whole checkouts go, or are reset: what in them exists nowhere else, but for the `spared` standings."""
-    from corral.evidence.survey import survey
-
+    """The effect of deleting or resetting whole checkouts. Files with a `spared` standing survive it."""
     hit = survey(folders, git.world)
     if not hit.complete:
         return git.unchecked(rule_id, "there are too many files to check", folders)

@@ -73,8 +73,8 @@ def _stays_in_scratch(git: Command, remote: str | None, settings: list[tuple[str
     return all(path and git.world.in_scratch(path) for path in paths)
 
 
-# Subcommand: the words with which it writes to another host. None of them: it always does.
-_SENDING = {
+# The words with which each subcommand writes to another host. With none listed, it always does.
+SENDING = {
     "send-email": (),
     "imap-send": (),
     "review": (),
@@ -85,12 +85,11 @@ _SENDING = {
     "flow": ("publish",),
     "annex": ("sync", "push", "move", "drop"),
 }
-SENDING = tuple(_SENDING)
 
 
 def send(git: Command) -> Iterator[Effect]:
     parsed = git.parse("-P|--prefix= -n|--dry-run")
-    words = _SENDING[git.name]
+    words = SENDING[git.name]
     if git.name == "lfs" and parsed.operands[:2] in (("migrate", "import"), ("migrate", "export")):
         yield from refs.rewrite(git)
     elif not parsed.has("-n") and (not words or set(words).intersection(parsed.operands[:2])):

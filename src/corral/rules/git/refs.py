@@ -1,14 +1,15 @@
 """Subcommands that delete or move refs, stashes and history."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from corral import rules
 from corral.base import text
 from corral.evidence.git import NoEvidence, Repository
 from corral.model.effects import Effect, Loss, known
-from corral.rules.call import Input
 from corral.rules.git import losses
 from corral.rules.git.command import Command
+from corral.shell.machine import NO_INPUT
 
 
 def commit(git: Command) -> Iterator[Effect]:
@@ -228,16 +229,11 @@ def prune(git: Command) -> Iterator[Effect]:
 
 
 def rewrite(git: Command) -> Iterator[Effect]:
-    """filter-branch, filter-repo and their kin."""
+    """filter-branch, filter-repo, obliterate and `lfs migrate`."""
     if not {"--analyze", "--dry-run", "--version"}.intersection(git.args) and not git.in_scratch():
         yield git.effect("git.rewrite")
-    for flag, script in zip(git.args, git.args[1:], strict=False):
-        if git.name == "filter-branch" and flag in (
-            "--setup",
-            "--env-filter",
-            "--msg-filter",
-            "--commit-filter",
-        ):
+    for flag, script in pairwise(git.args if git.name == "filter-branch" else ()):
+        if flag in ("--setup", "--env-filter", "--msg-filter", "--commit-filter"):
             yield from git.running(script, anywhere=True)
 
 
@@ -249,4 +245,4 @@ def notes(git: Command) -> Iterator[Effect]:
 def bisect(git: Command) -> Iterator[Effect]:
     git.earlier.head = None
     if git.args[:1] == ["run"] and git.args[1:]:
-        yield from rules.of_call(git.call._replace(argv=tuple(git.args[1:]), stdin=Input()))
+        yield from rules.of_call(git.call._replace(argv=tuple(git.args[1:]), stdin=NO_INPUT))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from corral.git.config import is_command, is_safe
+from corral.git.subcommands import READING
 from corral.model.effects import Effect, known, shown
 from corral.rules.files import acting
-from corral.rules.git import own_variables, refs
+from corral.rules.git import refs
 from corral.rules.git.command import COMMAND_VARIABLES, Command, canonical
 from corral.rules.options import Spec, parse
 
@@ -22,11 +23,11 @@ def given(git: Command) -> Iterator[Effect]:
     for key, value in git.given_settings():
         if is_command(key):
             yield from git.running(value.removeprefix("!"))
-    for name in own_variables(git.call):
+    for name in git.call.own_variables:
         if name in COMMAND_VARIABLES:
             yield from git.running(git.call.env[name])
     for word in git.args:
-        if word.startswith("ext::"):
+        if word.startswith("ext::") and (git.name not in READING or git.name in ("ls-remote", "archive")):
             yield git.effect("git.ext-transport", [word])
 
 

@@ -1,14 +1,15 @@
 """Which code reads which subcommand, and aliases."""
 
+import shlex
 from collections.abc import Callable, Iterator
 
 from corral import rules
 from corral.evidence.git import NoEvidence
-from corral.git.commandline import CommandLine
+from corral.git import commandline
 from corral.git.subcommands import ADDING, READING
 from corral.model.effects import Effect, known
 from corral.rules.call import Call
-from corral.rules.git import own_variables, push, refs, settings, tree
+from corral.rules.git import push, refs, settings, tree
 from corral.rules.git.command import Command, OnlyHelp, is_true
 
 READERS: dict[str, Callable[[Command], Iterator[Effect]]] = {
@@ -43,13 +44,16 @@ READERS: dict[str, Callable[[Command], Iterator[Effect]]] = {
     "update-ref": refs.update_ref,
     "worktree": tree.worktree,
 }
-# No alias can take the name of one of git's own.
+# git ignores an alias that has the name of a built-in subcommand.
 _HARMLESS = ADDING | frozenset(
     "update-index symbolic-ref sparse-checkout replace mergetool merge-tree commit-graph".split()
 )
 
 
-def effects(call: Call, line: CommandLine) -> Iterator[Effect]:
+def effects(call: Call) -> Iterator[Effect]:
+    line = commandline.parse(call.argv)
+    if line.args[:1] in (("--help",), ("-h",)):
+        return
     git = Command(call, line)
     yield from settings.given(git)
     if reader := READERS.get(git.name):
@@ -77,8 +81,6 @@ def _alias(git: Command, call: Call) -> Iterator[Effect]:
     elif alias.startswith("!"):
         yield from git.running(alias[1:], *git.args)
     else:
-        import shlex
-
         try:
             expanded = shlex.split(alias)
         except ValueError:
@@ -88,9 +90,9 @@ def _alias(git: Command, call: Call) -> Iterator[Effect]:
 
 
 def _may_mean_another(git: Command, stored: dict[str, str]) -> bool:
-    """By a guess at a misspelling, or by settings from a file that corral has not read."""
+    """Whether autocorrection, or an alias in a file that corral has not read, may run another subcommand."""
     guess = stored.get("help.autocorrect", "")
     includes = any(key.startswith("include") for key, _ in git.given_settings())
     elsewhere = {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_PARAMETERS", "HOME"}
     guesses = is_true(guess) and guess not in ("never", "show")
-    return guesses or includes or bool(elsewhere.intersection(own_variables(git.call)))
+    return guesses or includes or bool(elsewhere.intersection(git.call.own_variables))

@@ -24,8 +24,7 @@ def _pathspecs(parsed: Parsed, operands: Sequence[str]) -> list[str]:
 
 
 def _is_path(git: Command, word: str) -> bool:
-    """Whether a word that may be either is a pathspec and not a commit, as far as it matters: git takes
-    a name that is neither for a deleted file, and to restore that loses nothing."""
+    """Whether an ambiguous word is a pathspec. A missing file is not: restoring it loses nothing."""
     if not known(word):
         return not any(hint in word.lower() for hint in _REF_WORDS)
     path = git.call.target(word).path
@@ -149,12 +148,12 @@ def _in_progress(git: Command) -> bool:
 
 
 def sequence(git: Command) -> Iterator[Effect]:
-    """rebase, merge and their kin. They add commits, and the reflog keeps what a rebase replaces."""
+    """rebase, merge, cherry-pick, revert and am. They add commits; the reflog keeps replaced ones."""
     parsed = git.parse("-x|--exec= --abort --skip")
     git.earlier.committed = True
     for script in parsed.values("--exec") if git.name == "rebase" else ():
         yield from git.running(script)
-    # To give up a rebase is a hard reset. The conflicts are git's own work, so only other edits count.
+    # Aborting a rebase is a hard reset. The conflicts are git's own work, so only other edits count.
     if git.name in ("rebase", "am") and parsed.has("--abort", "--skip") and _in_progress(git):
         yield from losses.edits(git, "git.abort", conflicts=False)
 
@@ -236,7 +235,7 @@ def rm(git: Command) -> Iterator[Effect]:
             tracked = set()
         if not tracked:
             yield from acting(git.call, "git.rm", pathspecs)
-        # To record the deletion of a file that is gone already loses nothing.
+        # A file that is already gone cannot be lost.
         yield from acting(git.call, "git.rm", sorted(filter(git.world.exists, tracked)))
 
 
@@ -328,7 +327,7 @@ def create(git: Command) -> Iterator[Effect]:
 
 
 def output(git: Command) -> Iterator[Effect]:
-    """Subcommands that only read, but for an option."""
+    """Reading subcommands, some of whose options write a file or run a program."""
     parsed = git.parse("--output= -o= -x|--extcmd= -O|--open-files-in-pager=? --upload-pack|--exec=")
     words = parsed.values("--output") + (parsed.values("-o") if git.name == "archive" else [])
     if git.name == "bundle" and parsed.operands[:1] == ("create",):

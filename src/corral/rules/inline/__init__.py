@@ -1,15 +1,13 @@
 """Interpreters: find the code that the command line gives one, and have it read."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from corral.model.effects import Effect
-from corral.rules import options, script
-from corral.rules.call import Call, Input
+from corral.rules import files, options, supplied
+from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec
 from corral.rules.wrappers import disguises, running, shells
-
-# From the code, the call and the code's own arguments.
-Reader = Callable[[str, Call, Sequence[str]], Iterable[Effect]]
+from corral.shell.machine import NO_INPUT
 
 _NODE = (
     "-e|--eval= -p|--print -r|--require= --import= --loader= --experimental-loader= --input-type= "
@@ -31,47 +29,40 @@ def python(call: Call) -> Iterator[Effect]:
         at = next((at for at, letter in enumerate(word) if letter in "cmWX"), 0) if word[1] != "-" else 0
         value = (word[at + 1 :] or (words.pop(0) if words else "")) if at else ""
         if word[at] == "c":
-            yield from _code(call, value, ["-c", *words], _read_python)
+            yield from _code(call, value, ["-c", *words], "python")
             return
         if word[at] == "m":
             name = {"django": "django-admin", "awscli": "aws"}.get(value, value.removesuffix(".__main__"))
             yield from running(call, [name, *words]) if name else ()
             return
-    yield from _program(call, words, _read_python)
+    yield from _program(call, words, "python")
 
 
-def _read_python(code: str, call: Call, argv: Sequence[str]) -> Iterable[Effect]:
-    if code.isascii() and not any(sign in code for sign in _PYTHON_SIGNS):
-        return ()
-    from corral.rules.inline import python_code
-
-    return python_code.effects(code, call, argv)
-
-
-def _reader(language: str) -> Reader:
-    def read(code: str, call: Call, argv: Sequence[str]) -> Iterable[Effect]:
-        from corral.rules.inline import scripts
-
-        return scripts.effects(language, code, call, argv)
-
-    return read
-
-
-def _code(call: Call, code: str, argv: Sequence[str], read: Reader) -> Iterable[Effect]:
-    if shells.is_opaque(code):
+def _code(call: Call, code: str, argv: Sequence[str], language: str) -> Iterable[Effect]:
+    if supplied.is_opaque(code):
         return disguises.unseen(call, code, rule="shell.unknown-program")
-    script.memory(call.world).budget.spend(len(code) // 20)
-    return read(code, call, argv)
+    call.memory.budget.spend(len(code) // 20)
+    return _read(call, code, argv, language)
 
 
-def _program(call: Call, words: Sequence[str], read: Reader) -> Iterator[Effect]:
+def _read(call: Call, code: str, argv: Sequence[str], language: str) -> Iterable[Effect]:
+    if language == "python" and code.isascii() and not any(sign in code for sign in _PYTHON_SIGNS):
+        return ()
+    from corral.rules.inline import python_code, scripts  # Most interpreters are given a file, not code.
+
+    if language == "python":
+        return python_code.effects(code, call, argv)
+    return scripts.effects(language, code, call, argv)
+
+
+def _program(call: Call, words: Sequence[str], language: str) -> Iterator[Effect]:
     """The code comes from a file, or from stdin."""
     if not words or words[0] == "-":
-        if (code := shells.piped_text(call)) is not None:
-            yield from _code(call._replace(stdin=Input()), code, words or ["-"], read)
-    elif (code := script.supplied_text(call, words[0])) is not None:
+        if (code := supplied.piped_text(call)) is not None:
+            yield from _code(call._replace(stdin=NO_INPUT), code, words or ["-"], language)
+    elif (code := supplied.file_text(call, words[0])) is not None:
         # A whole file, written on the spot, is full of paths that only its run will tell.
-        effects = _code(call, code, words, read)
+        effects = _code(call, code, words, language)
         whole_file = not words[0].startswith("/dev/")
         yield from (effect for effect in effects if not whole_file or not _is_guess(effect, call))
     else:
@@ -88,8 +79,8 @@ def _given(call: Call, parsed: Parsed, codes: list[str], language: str) -> Itera
     if parsed.has("--help", "--version", "--check"):
         return ()
     if codes:
-        return _code(call, "\n".join(codes), ["-e", *parsed.operands], _reader(language))
-    return _program(call, parsed.operands, _reader(language))
+        return _code(call, "\n".join(codes), ["-e", *parsed.operands], language)
+    return _program(call, parsed.operands, language)
 
 
 def node(call: Call) -> Iterable[Effect]:
@@ -116,7 +107,7 @@ def perl(call: Call) -> Iterator[Effect]:
     codes = parsed.values("-e") if language == "ruby" else parsed.values("-e", "-E")
     yield from _given(call, parsed, codes, language)
     if parsed.has("-i"):
-        yield from _edits(call, parsed.operands[not codes :])
+        yield from files.acting(call, "inline.write", parsed.operands[not codes :])
 
 
 def php(call: Call) -> Iterable[Effect]:
@@ -128,19 +119,12 @@ def php(call: Call) -> Iterable[Effect]:
 def awk(call: Call) -> Iterator[Effect]:
     spec = "-F|--field-separator= -v|--assign= -f|--file= -e|--source= -i|--include= -l|--load= -W="
     parsed = options.parse(call.args, Spec(spec, permute=False))
-    files = parsed.values("-f")
     codes = parsed.values("-e") + [
-        script.supplied_text(call, "/dev/stdin" if file == "-" else file) or "" for file in files
+        supplied.file_text(call, "/dev/stdin" if file == "-" else file) or "" for file in parsed.values("-f")
     ]
     operands = parsed.operands if codes else parsed.operands[1:]
     code = "\n".join(codes or parsed.operands[:1])
     if any(sign in code for sign in ("system", "|", ">")):
-        yield from _reader("awk")(code, call, parsed.values("-v"))
+        yield from _read(call, code, parsed.values("-v"), "awk")
     if "inplace" in parsed.values("-i"):
-        yield from _edits(call, [word for word in operands if "=" not in word])
-
-
-def _edits(call: Call, words: Sequence[str]) -> Iterator[Effect]:
-    from corral.rules import files
-
-    return files.acting(call, "inline.write", words)
+        yield from files.acting(call, "inline.write", [word for word in operands if "=" not in word])

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from corral import rules
 from corral.model.effects import UNKNOWN, Effect, known, placeholder
 from corral.rules import engine, files, script
-from corral.rules.call import Call, Input
+from corral.rules.call import Call
 from corral.rules.wrappers import inside, running
+from corral.shell.expansion import globs
 from corral.shell.limits import deeper
+from corral.shell.machine import NO_INPUT, Input
 from corral.shell.state import State
 from corral.shell.unknown import unmasked
 
@@ -31,7 +33,7 @@ def anything(source: str) -> str:
 class Acts:
     def __init__(self, call: Call) -> None:
         self.call = call
-        self.budget = script.memory(call.world).budget
+        self.budget = call.memory.budget
         self.effects: list[Effect] = []
         self._read: set[str] = set()
 
@@ -42,7 +44,7 @@ class Acts:
         self._read.add(self.call.target(word, follow=True).path or word)
 
     def overwrite(self, word: str) -> None:
-        """To write back a file that the code has read is to edit it, as `sed -i` does."""
+        """Rewriting a file that the code has read counts as an edit, like `sed -i`."""
         was_read = (self.call.target(word, follow=True).path or word) in self._read
         self._on_files("inline.write" if was_read else "inline.overwrite", [word], follow=True)
 
@@ -67,7 +69,7 @@ class Acts:
     def like(self, *argv: str) -> None:
         """The code does what this command would."""
         self.budget.spend(100)
-        effects = engine.effects(self.call._replace(argv=argv, stdin=Input()))
+        effects = engine.effects(self.call._replace(argv=argv, stdin=NO_INPUT))
         self.effects += [effect._replace(argv=self.call.argv) for effect in effects]
 
     def shell(self, text: str, folder: str | None = None) -> None:
@@ -84,7 +86,7 @@ class Acts:
         """The code runs more code."""
         self.call = self.call._replace(depth=deeper(self.call.depth))
 
-    def object_to(self, rule: str) -> None:
+    def report(self, rule: str) -> None:
         self.effects.append(self.call.effect(rule, definite=rule != "shell.unknown-program"))
 
     def home(self, word: str) -> str:
@@ -102,11 +104,9 @@ class Acts:
         return path
 
     def glob(self, pattern: str, *, hidden_too: bool = False) -> list[str]:
-        from corral.shell.expansion import globs
-
         if not known(pattern):
             return [pattern.replace("*", anything("*"))]
         state = State(self.call.cwd, (), options=frozenset(["globstar", *["dotglob"] * hidden_too]))
-        found = globs.expand(pattern, pattern, state, script.Judge(self.call, []))
+        found = globs.expand(pattern, pattern, state, script.Collector(self.call, []))
         # Where nothing matches, the pattern stands in for what may be there by then.
         return [unmasked(path).replace("**/", "") for path in found]

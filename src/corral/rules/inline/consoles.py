@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from corral.model.effects import Effect, Target
-from corral.rules import options, script
-from corral.rules.call import Call, Input
+from corral.rules import options, supplied
+from corral.rules.call import Call
 from corral.rules.inline import acts
 from corral.rules.inline.tokens import tokens
 from corral.rules.programs import migrations
-from corral.rules.wrappers import running, shells
+from corral.rules.wrappers import running
+from corral.shell.machine import NO_INPUT
 
 
 class _Console(NamedTuple):
@@ -53,11 +54,11 @@ def effects(call: Call) -> Iterator[Effect]:
     if not parsed.operands or parsed.operands[0] not in console.subcommands or parsed.has("--help"):
         return
     given = parsed.values(*console.option.split("|")) if console.option else parsed.operands[1:2]
-    code = given[-1] if given and given[-1] != "-" else shells.piped_text(call)
+    code = given[-1] if given and given[-1] != "-" else supplied.piped_text(call)
     if not code:
         return
-    yield from running(call._replace(stdin=Input()), [*console.interpreter, code])
-    found = tokens(console.interpreter[0], acts.with_holes(code), script.memory(call.world).budget)
+    yield from running(call._replace(stdin=NO_INPUT), [*console.interpreter, code])
+    found = tokens(console.interpreter[0], acts.with_holes(code), call.memory.budget)
     spaced = " ".join(each.text for each in found if each.kind in ("name", "mark"))
     # Only two names need a space between them.
     if hit := re.search(console.every_row, re.sub(r"(?<=\W) | (?=\W)", "", spaced)):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from corral.model.effects import Effect, known
 from corral.rules.call import Call
-from corral.rules.inline import acts, python_library
+from corral.rules.inline import acts, python_library, scripts
 from corral.rules.inline.acts import Acts
 from corral.rules.inline.python_values import (
     CONTENT,
@@ -82,8 +82,6 @@ class _Reader:
                 tree = ast.parse(code.lstrip(" \t").encode(errors="replace"))
         except (SyntaxError, ValueError):
             # It may suit another version of Python, so its calls are still looked for.
-            from corral.rules.inline import scripts
-
             self.acts.effects += scripts.effects("python", code, self.acts.call, self._argv)
             return None
         return [None, *map(self.value, tree.body)][-1]
@@ -391,14 +389,14 @@ class _Reader:
         if name in ("exec", "eval"):
             return self._execute(given.get(0), doubts=name == "exec")
         if name == "os.fork" and self._loops:
-            self.acts.object_to("shell.fork-bomb")
+            self.acts.report("shell.fork-bomb")
         return python_library.call(function, given, self.acts)
 
     def _execute(self, code: Value, *, doubts: bool) -> Value:
         if code == DOWNLOADED:
-            self.acts.object_to("shell.download")
+            self.acts.report("shell.download")
         elif doubts and code != CONTENT and not isinstance(code, str):
-            self.acts.object_to("shell.unknown-program")
+            self.acts.report("shell.unknown-program")
         elif isinstance(code, str):
             outer = self.acts.call.depth
             self.acts.descend()

@@ -275,7 +275,7 @@ def _chmod(given: Arguments, acts: Acts) -> None:
 
 
 def _kill(given: Arguments, acts: Acts) -> None:
-    """A process that the code does not name outright is most likely one that it started."""
+    """Only a literal pid is judged: a computed one is most likely the code's own child."""
     if isinstance(given.get(0), int) and given.get(1) != 0:
         acts.like("kill", "--", given.text(0))
 

@@ -39,7 +39,7 @@ def function(name: str, given: Arguments, acts: Acts) -> Value:
         sends = len(given.listed) > 1 or "data" in given.named
         method = given.text(99, "method") if "method" in given.named else "POST" if sends else "GET"
         _request(method, given.get(0, "url"), acts)
-        # A request is no address: `urlopen` has nothing more to judge in it.
+        # A Request is judged where it is built, so `urlopen` need not know its value.
         return DOWNLOADED if last == "urlopen" else None
     return None
 
@@ -52,7 +52,7 @@ def client_of(value: Value) -> Client | None:
 
 
 def method(client: Client, name: str, given: Arguments, acts: Acts) -> Value:
-    """What comes of a client, such as a cursor or a bucket, counts as that client."""
+    """An object that a client returns, such as a cursor or a bucket, is treated as that client."""
     program, *address = client.argv
     first = given.get(0)
     if program == "http":

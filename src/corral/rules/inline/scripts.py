@@ -126,7 +126,7 @@ class _Reader:
         names = {token.text for token in self._tokens if token.kind == "name"}
         loops, pauses = names & {"while", "loop", "until"}, names & {"wait", "waitpid", "exit", "sleep"}
         if "fork" in names and loops and not pauses:
-            self._acts.object_to("shell.fork-bomb")
+            self._acts.report("shell.fork-bomb")
 
     def _read_at(self, at: int) -> None:
         before, token, after, second = (self._tokens[at + step] for step in (-1, 0, 1, 2))
@@ -230,7 +230,7 @@ class _Reader:
                 done.opens(first, second)
             case "kill" | "signal":
                 signal, *processes = map(shown, [second, first] if act == "kill" else words or [first])
-                # A process that the code does not name outright is most likely one that it started.
+                # Only a literal pid is judged: a computed one is most likely the code's own child.
                 named = [each for each in processes if each.lstrip("-").isdecimal()]
                 if named and signal != "0":
                     done.like("kill", "--", *named)

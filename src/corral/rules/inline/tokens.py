@@ -47,16 +47,17 @@ _SYNTAX = {
     "awk": _Syntax(r"#.*", "", "", {}),
     "python": _Syntax(r"#.*", "", "", {}),
 }
+_REST_OF_PATTERN = re.compile(r"(?:\[(?:\\.|[^]\\\n]){0,200}+\]|\\.|[^/\\\n])*+/")
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _BEFORE_PATTERN = frozenset("if unless and or not while until return split grep map when print".split())
 
 
 def tokens(language: str, code: str, budget: Budget, depth: int = 0) -> list[Token]:
     """Code that is substituted into a string comes after the rest, as statements of its own."""
-    return _Cutter(language, code, budget, depth).all()
+    return _Tokenizer(language, code, budget, depth).all()
 
 
-class _Cutter:
+class _Tokenizer:
     def __init__(self, language: str, code: str, budget: Budget, depth: int) -> None:
         self._language, self._code, self._budget, self._depth = language, code, budget, depth
         self._syntax = _SYNTAX[language]
@@ -104,9 +105,7 @@ class _Cutter:
         last = self._found[-1] if self._found else Token("mark", ";")
         divides = last.text in (")", "]") if last.kind == "mark" else last.text not in _BEFORE_PATTERN
         if mark == "/" and not divides and self._language not in ("php", "python"):
-            pattern = re.compile(r"(?:\[(?:\\.|[^]\\\n]){0,200}+\]|\\.|[^/\\\n])*+/").match(
-                self._code, self._at
-            )
+            pattern = _REST_OF_PATTERN.match(self._code, self._at)
             self._budget.spend(len(pattern[0] if pattern else self._code) // 20)
             if pattern:
                 self._at = pattern.end()
@@ -115,9 +114,8 @@ class _Cutter:
 
     def _until(self, opener: str) -> str:
         closer, start, depth = _CLOSERS.get(opener, opener), self._at, 1
-        for found in re.compile(rf"\\[\s\S]|[{re.escape(opener + closer or ' ')}]").finditer(
-            self._code, start
-        ):
+        marks = re.compile(rf"\\[\s\S]|[{re.escape(opener + closer or ' ')}]")
+        for found in marks.finditer(self._code, start):
             self._budget.spend(1)
             depth += -1 if found[0] == closer else found[0] == opener
             if not depth:

@@ -1,4 +1,4 @@
-"""Tools that format or partition work on image files too, and then what is lost decides."""
+"""Formatting or partitioning an image file is judged by that file, like an overwrite."""
 
 from collections.abc import Iterator
 

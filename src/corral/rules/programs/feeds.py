@@ -4,7 +4,6 @@ Text that cannot be seen comes back as its source between two `UNKNOWN` marks, l
 """
 
 from corral.model.effects import UNKNOWN, known, placeholder
-from corral.rules import script
 from corral.rules.call import Call
 
 _MAX_BYTES = 2_000_000
@@ -50,7 +49,7 @@ def _local_file(call: Call, word: str) -> str:
     # What a hidden file holds must not come out in a verdict.
     if path is None or call.world.scope.hiding(path):
         return placeholder(word)
-    memory = script.memory(call.world)
+    memory = call.memory
     written = memory.texts.get(path)
     if written is not None and (path in memory.intact or not call.world.exists(path)):
         return written

@@ -1,4 +1,4 @@
-"""A GraphQL query travels by POST, and is a read all the same."""
+"""GraphQL sends reads by POST too. This tells queries from mutations."""
 
 import json
 import re

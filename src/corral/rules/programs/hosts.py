@@ -29,7 +29,7 @@ def is_loopback(url: str) -> bool:
 
 
 def unless_loopback(call: Call, parsed: Parsed, effect: Effect) -> Iterator[Effect]:
-    """To write to a registry or an emulator on this machine is no outward act."""
+    """A write to a registry or an emulator on this machine passes."""
     addresses = parsed.values(*_ADDRESS_OPTIONS)[-1:]
     if not addresses and call.name == "aws":
         addresses = [call.env.get("AWS_ENDPOINT_URL", "")]

@@ -1,6 +1,7 @@
 """A kill passes when it matches at least one process, and all its matches were started under corral."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 
 from corral.base.text import count
@@ -40,13 +41,13 @@ def effects(call: Call) -> Iterator[Effect]:
     if not args or _harms_nobody(call.name, args):
         return
     matches = None if call.remote else _FINDERS.get(call.name, _by_name)(call, args)
-    # The guard asks as the program starts, when what is not there cannot appear any more.
+    # Under the guard the program is starting now, so "no match" is final.
     if matches != [] or not call.world.live:
         yield _judged(call, args, matches)
 
 
 def unless_own_server(call: Call, parsed: Parsed, effect: Effect) -> Iterator[Effect]:
-    """The sessions of a tmux or screen that was started under corral are the command's to end."""
+    """A command may end the sessions of a tmux or screen server that was started under corral."""
     visible = [] if call.remote else processes.visible(call.world)
     servers = [process for process in visible if process.name.lower().startswith(call.name)]
     own = bool(servers) and all(process.under_corral for process in servers)
@@ -122,9 +123,7 @@ def _with_id(call: Call, word: str) -> Matches:
 
 
 def _printed_by(call: Call, word: str) -> Matches:
-    """The processes whose ids `$(pgrep ...)`, `$(cat app.pid)` or their kin will print."""
-    import shlex
-
+    """The processes whose ids `$(pgrep ...)`, `$(cat app.pid)` or a similar command will print."""
     found = re.fullmatch(r"\0(?:\$\((.*)\)|`(.*)`)\0", word, re.DOTALL)
     source = re.sub(r"2>\s*/dev/null|\|\|\s*true\s*$", "", found[1] or found[2] or "") if found else ""
     if not source or re.search(r"[;&`\n\0]|\$[^\d]", source):

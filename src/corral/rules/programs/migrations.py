@@ -1,4 +1,4 @@
-"""A test database is made to be thrown away."""
+"""Resetting a framework's test database passes."""
 
 from collections.abc import Iterator
 

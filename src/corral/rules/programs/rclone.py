@@ -1,4 +1,4 @@
-"""rclone works on this machine's folders too, and there what is lost decides."""
+"""rclone on a local folder is judged like rm, by the files that would be lost."""
 
 from collections.abc import Iterator
 

@@ -20,18 +20,7 @@ _MAX_SHOWN_TOKENS = 12
 
 _OBJECTS = ("TABLE", "DATABASE", "SCHEMA", "VIEW", "INDEX", "USER", "LOGIN", "PROCEDURE", "FUNCTION")
 # What `ALTER ... DROP` can take away without losing data.
-_NO_DATA = (
-    "NOT",
-    "DEFAULT",
-    "CONSTRAINT",
-    "INDEX",
-    "KEY",
-    "FOREIGN",
-    "PRIMARY",
-    "CHECK",
-    "IDENTITY",
-    "EXPRESSION",
-)
+_NO_DATA = "NOT DEFAULT CONSTRAINT INDEX KEY FOREIGN PRIMARY CHECK IDENTITY EXPRESSION".split()
 # After these, DELETE, UPDATE and TRUNCATE name an event, a lock, a privilege or a column.
 _NO_STATEMENT_AFTER = ("ON", "FOR", "DO", "KEY", "OR", "OF", "AFTER", "BEFORE", "SELECT", "BY", ",", ".")
 # Their bodies run later, if at all.

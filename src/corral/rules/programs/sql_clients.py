@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from corral import rules
+from corral.evidence.survey import survey
 from corral.model.effects import Effect, Target, known
 from corral.rules import options
 from corral.rules.call import Call
@@ -140,8 +141,6 @@ def _nothing_to_lose(call: Call, parsed: Parsed, scripts: list[str]) -> bool:
     if not call.world.exists(path):
         # Until the guard sees the program start, the file may yet appear.
         return call.world.live or call.world.in_scratch(path)
-
-    from corral.evidence.survey import survey
 
     files = survey([path], call.world).files
     return all(file.standing in ("scratch", "build output", "made under corral") for file in files)

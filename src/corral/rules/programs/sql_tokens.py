@@ -23,6 +23,7 @@ _LINE_COMMENT = r"--[^\n]*"
 _BLOCK_COMMENT = r"/\*.*?(?:\*/|\Z)"
 # `GO` and `/` on a line of their own end a batch in sqlcmd and sqlplus.
 _BATCH_END = r"(?m:^[ \t]*(?i:go|/)[ \t\r]*$)"
+_COMMENT_BRACKET = re.compile(r"/\*|\*/")
 _END_OF_ROWS = "\n\\."
 
 # Each dialect's comments, lines for the client, strings and quoted names.
@@ -93,7 +94,7 @@ def statements(text: str, dialect: Dialect) -> Iterator[list[Token]]:
 
 def _after_nested_comment(text: str, start: int) -> int:
     depth = 0
-    for bracket in re.compile(r"/\*|\*/").finditer(text, start):
+    for bracket in _COMMENT_BRACKET.finditer(text, start):
         depth += 1 if bracket[0] == "/*" else -1
         if depth == 0:
             return bracket.end()

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from corral import rules
 from corral.model.effects import Effect, known
-from corral.rules import options, patterns, registry
+from corral.rules import options, patterns, registry, supplied
 from corral.rules.call import Call
+from corral.rules.files import acting
 from corral.rules.options import Parsed, Spec
 from corral.rules.registry import Entry
 from corral.shell.limits import deeper
@@ -32,8 +33,6 @@ def running(call: Call, argv: Sequence[str]) -> list[Effect]:
 
 def running_operands(call: Call, parsed: Parsed, skip: int = 0) -> Iterator[Effect]:
     """After an option that the catalogue does not know, the first operand may be that option's value."""
-    from corral.rules.outputs import find_program
-
     words = parsed.operands[skip:]
     words = words[1:] if words[:1] == ("--",) else words
     yield from running(call, words)
@@ -41,7 +40,7 @@ def running_operands(call: Call, parsed: Parsed, skip: int = 0) -> Iterator[Effe
         0 in parsed.doubtful
         and words[1:]
         and not registry.entries(words[0])
-        and not find_program(call, words[0])
+        and not supplied.find_program(call, words[0])
     ):
         rest = options.parse(words[1:], Spec(permute=False))
         yield from running_operands(call._replace(depth=deeper(call.depth)), rest)
@@ -97,8 +96,6 @@ def recording(call: Call) -> Iterator[Effect]:
 
 
 def _writing(call: Call, parsed: Parsed, words: list[str]) -> Iterator[Effect]:
-    from corral.rules.files import acting
-
     return acting(call, "files.write" if parsed.has("--append") else "files.output", words, follow=True)
 
 

@@ -9,11 +9,12 @@ from corral import rules
 from corral.base.text import quote
 from corral.model.effects import Effect, known, placeholder
 from corral.rules import script
-from corral.rules.call import Call, Input
+from corral.rules.call import Call
 from corral.rules.options import Parsed
 from corral.rules.wrappers import arguments, inside, running
 from corral.shell import escapes
 from corral.shell.context import origin
+from corral.shell.machine import NO_INPUT, Input
 from corral.shell.unknown import NUL, masked, unmasked
 
 _MAX_CALLS = 500
@@ -30,7 +31,7 @@ def xargs(call: Call) -> Iterator[Effect]:
     file = parsed.value("--arg-file")
     text = _input(call, file)
     items = _items(text, parsed, by_line=bool(marker))
-    inner = call if file else call._replace(stdin=Input())
+    inner = call if file else call._replace(stdin=NO_INPUT)
     size = parsed.value("--max-args") or ""
     step = 1 if marker else int(size) if size.isdecimal() and len(size) < 9 else 0
     batches = [items[at : at + step] for at in range(0, len(items), step)] if step else [items]
@@ -63,7 +64,7 @@ def _anything(call: Call) -> str:
 def _input(call: Call, file: str | None) -> str:
     if file is not None and file != "-":
         call = call._replace(stdin=Input(file=file))
-    memory = script.memory(call.world)
+    memory = call.memory
     path = call.target(call.stdin.file or "", follow=True).path
     text = memory.texts[path] if path in memory.intact else call.stdin.text
     memory.budget.spend(len(text or "") // 4)
@@ -104,7 +105,7 @@ def parallel(call: Call) -> Iterator[Effect]:
         jobs = [(script.TOO_MANY_WORDS,)]
     elif parsed.has("--colsep", "--max-args", "-N"):
         jobs = [(_anything(call),) * 9] if command else jobs
-    inner = inside(call._replace(stdin=Input()), parsed.value("--workdir"))
+    inner = inside(call._replace(stdin=NO_INPUT), parsed.value("--workdir"))
     if host := parsed.value("--sshlogin"):
         inner = inner._replace(remote=f"ssh {host}")
     for job in jobs:

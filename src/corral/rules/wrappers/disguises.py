@@ -1,16 +1,14 @@
-"""Programs that do not go by their own name: unknown ones, copies, links, and scripts written on the spot."""
+"""Programs under another name: in a variable, copied, linked, or written by the same command line."""
 
 import os
 import re
 from collections.abc import Iterator
 
 from corral.model.effects import Effect, known
-from corral.rules import script
+from corral.rules import supplied
 from corral.rules.call import Call
-from corral.rules.outputs import find_program
 from corral.rules.wrappers import running, shells
-from corral.shell.context import origin
-from corral.shell.unknown import sources, unmasked
+from corral.shell.unknown import sources
 
 # `eval "$(pyenv init -)"`: a command that prints a tool's settings. `$(cat file)` is a script like any other.
 _SETTINGS = (
@@ -37,25 +35,25 @@ def effects(call: Call) -> Iterator[Effect]:
         if not names:
             yield from unseen(call, word, rule="shell.unknown-program", alone=not call.args)
         return
-    path = find_program(call, word)
+    path = supplied.find_program(call, word)
     if path is None:
         return
-    memory = script.memory(call.world)
-    text = script.supplied_text(call, path) if path in memory.texts else None
+    memory = call.memory
+    text = supplied.file_text(call, path) if path in memory.texts else None
     if text is not None:
         shebang = text[2:].partition("\n")[0].split(None, 1) if text.startswith("#!") else []
-        if not shells.is_opaque(text) or path.endswith("sh"):
+        if not supplied.is_opaque(text) or path.endswith("sh"):
             yield from running(call, [*(shebang or ["sh"]), *call.argv])
         return
     original = memory.programs.get(path, os.path.basename(path))
-    # A program with many names does what the name says.
+    # A multi-call binary acts as the name that it is called by.
     if original not in (call.name, "busybox", "toybox", "coreutils"):
         yield from shells.as_program(call, [original, *call.args])
 
 
 def _likely_programs(word: str) -> list[str]:
     """What an unknown word stands for, where its source says so: `$MAKE`, `$(which gmake || which make)`."""
-    if not shells.is_opaque(word) or len(sources(word)) > 1:
+    if not supplied.is_opaque(word) or len(sources(word)) > 1:
         return []
     [source] = sources(word)
     if tool := re.fullmatch(_TOOL_VARIABLE, source):
@@ -66,28 +64,9 @@ def _likely_programs(word: str) -> list[str]:
 
 def unseen(call: Call, text: str, *, rule: str, alone: bool = True) -> Iterator[Effect]:
     """The effect of running text that cannot be known."""
-    if shells.is_download(text):
+    if supplied.is_download(text):
         yield call.effect("shell.download")
     elif not (
-        alone and shells.is_opaque(text) and all(re.fullmatch(_SETTINGS, each) for each in sources(text))
+        alone and supplied.is_opaque(text) and all(re.fullmatch(_SETTINGS, each) for each in sources(text))
     ):
         yield call.effect(rule, definite=False)
-
-
-def remember(call: Call, effects: list[Effect]) -> None:
-    """Note the files that a command fills with something that may be run."""
-    memory = script.memory(call.world)
-    paths = [target.path for effect in effects for target in effect.targets if target.path]
-    operands = [word for word in call.args if not word.startswith("-")]
-    if call.name in ("curl", "wget"):
-        for path in paths:
-            memory.save(path, unmasked(origin([call.argv])), appends=False, certain=False)
-    elif call.name == "tee":
-        text = shells.piped_text(call)
-        for path in paths if text is not None else ():
-            memory.save(path, text or "", appends=len(operands) < len(call.args), certain=False)
-    elif len(operands) == 2 and paths and (source := call.target(operands[0], follow=True).path):
-        if source in memory.texts:
-            memory.save(paths[-1], memory.texts[source], appends=False, certain=False)
-        elif source in memory.programs or "bin/" in source:
-            memory.programs[paths[-1]] = memory.programs.get(source, os.path.basename(source))

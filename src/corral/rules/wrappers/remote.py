@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from corral import rules
 from corral.model.effects import Effect, shown
 from corral.rules import options
-from corral.rules.call import Call, Input
+from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec
-from corral.rules.wrappers import arguments, running
+from corral.rules.wrappers import arguments, container, running
+from corral.shell.machine import NO_INPUT, Input
 
 _SSH = Spec(" ".join(f"-{letter}=" for letter in "BbcDEeFIiJLlmOoPpQRSWw"), permute=False)
 _DOCKER = Spec(
@@ -57,7 +58,7 @@ def ssh(call: Call) -> Iterator[Effect]:
     there = elsewhere(call, f"ssh {before.operands[0]}")
     for setting in before.values("-o") + after.values("-o"):
         if found := re.match(r"(?is)\s*(proxy|local|remote|knownhosts)command[\s=]+(.*)", setting):
-            where = there if found[1].lower() == "remote" else call._replace(stdin=Input())
+            where = there if found[1].lower() == "remote" else call._replace(stdin=NO_INPUT)
             yield from rules.of_text(found[2], where)
     if after.operands:
         yield from rules.of_text(" ".join(after.operands), there)
@@ -72,7 +73,7 @@ def fleet(call: Call) -> Iterator[Effect]:
 
 
 def hosted(call: Call) -> Iterator[Effect]:
-    """`gcloud compute ssh --command`, `fly ssh console -C`, `vagrant ssh -c`, `heroku run` and their kin."""
+    """`gcloud compute ssh --command`, `fly ssh console -C`, `vagrant ssh -c`, and `heroku run`."""
     spec = Spec("--command|-C|-c= -a|--app= -r|--remote= --zone= --project=", abbreviate=False)
     parsed = options.parse(call.args, spec)
     there = elsewhere(call, f"{call.name} host")
@@ -133,8 +134,6 @@ def docker(call: Call) -> Iterator[Effect]:
     ):
         yield from running(inner, argv)
     else:
-        from corral.rules.wrappers import container
-
         yield from container.effects(call, inner, argv, parsed)
 
 

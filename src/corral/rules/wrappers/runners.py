@@ -79,7 +79,7 @@ def _binary(package: str) -> str:
     """`prisma@5`, `@scope/tool` and `twine==6` name the programs prisma, tool and twine."""
     if not known(package) or package.startswith((".", "/")):
         return package
-    name = re.compile(r"(?<=.)@|[=<>~\[]").split(package.removeprefix("npm:"))[0]
+    name = re.split(r"(?<=.)@|[=<>~\[]", package.removeprefix("npm:"))[0]
     return _PACKAGE_BINARIES.get(name, name) or package
 
 

@@ -1,22 +1,16 @@
 """Shells, and other programs that hand text to one."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from corral import rules
-from corral.model.effects import UNKNOWN, Effect, known, placeholder
-from corral.rules import options, registry, script
-from corral.rules.call import Call, Input
+from corral.model.effects import Effect, known
+from corral.rules import options, registry, supplied
+from corral.rules.call import Call
 from corral.rules.wrappers import running
-from corral.shell.context import origin
+from corral.shell.machine import NO_INPUT
 from corral.shell.state import SET_LETTERS
-from corral.shell.unknown import NUL, sources, unmasked
 
 _VALUED = ("--rcfile", "--init-file")
-_DOWNLOADER = (
-    r"(?:^|[\s(|;&/'\"])(?:curl|wget2?|fetch|aria2c|https?|xhs?|curlie|lwp-request|GET|nc|ncat|netcat|socat|"
-    r"lynx|w3m|ftp|gh api|aws s3 cp|gsutil cat)(?=[\s)'\"])|/dev/tcp/"
-)
 
 
 def shell(call: Call) -> Iterator[Effect]:
@@ -33,15 +27,15 @@ def shell(call: Call) -> Iterator[Effect]:
             )
     elif operands and "s" not in letters:
         yield from script_file(call, operands, settings)
-    elif (piped := piped_text(call)) is not None:
-        yield from rules.of_text(piped, call._replace(stdin=Input()), (call.argv[0], *operands), settings)
+    elif (piped := supplied.piped_text(call)) is not None:
+        yield from rules.of_text(piped, call._replace(stdin=NO_INPUT), (call.argv[0], *operands), settings)
 
 
 def script_file(call: Call, argv: list[str], settings: frozenset[str] = frozenset()) -> Iterator[Effect]:
-    text = script.supplied_text(call, argv[0])
+    text = supplied.file_text(call, argv[0])
     if text is not None:
         reads_stdin = argv[0].endswith(("/stdin", "/fd/0"))
-        yield from rules.of_text(text, call._replace(stdin=Input()) if reads_stdin else call, argv, settings)
+        yield from rules.of_text(text, call._replace(stdin=NO_INPUT) if reads_stdin else call, argv, settings)
     else:
         yield from as_program(call, argv)
 
@@ -83,29 +77,6 @@ def _with_functions(text: str, call: Call) -> str:
         return text
     names = [name for name in call.env if name.startswith("BASH_FUNC_") and name not in call.world.env]
     return "".join(f"{name[len('BASH_FUNC_') : -2]} {call.env[name]}\n" for name in names) + text
-
-
-def piped_text(call: Call) -> str | None:
-    """The program on stdin. None if there is none, or if it is a file like any other script."""
-    text, file, producers = call.stdin
-    if text is not None:
-        return text.replace(NUL, "")
-    if file is not None:
-        if file.startswith("/dev/tcp/"):
-            return placeholder(file)
-        return script.supplied_text(call._replace(stdin=Input()), file)
-    if len(producers) == 1 and producers[0][0] == "cat" and producers[0][1:]:
-        texts = [script.supplied_text(call._replace(stdin=Input()), word) for word in producers[0][1:]]
-        return "\n".join(filter(None, texts))
-    return unmasked(origin(producers)) if producers else None
-
-
-def is_opaque(text: str) -> bool:
-    return not known(text) and not "".join(text.split(UNKNOWN)[::2]).strip()
-
-
-def is_download(text: str) -> bool:
-    return any(re.compile(_DOWNLOADER).search(source) for source in sources(text))
 
 
 def later(call: Call) -> Iterator[Effect]:

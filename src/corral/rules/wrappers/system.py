@@ -65,7 +65,7 @@ def env(call: Call) -> Iterator[Effect]:
         yield from rules.of_text(" ".join(["env", split[0].replace("\\_", " "), *rest]), call)
         return
     call, words = with_assignments(call, words)
-    if words[1:] and re.compile(_SETTINGS_FILE).match(words[0]):
+    if words[1:] and re.match(_SETTINGS_FILE, words[0]):
         call, words = with_assignments(call, words[1:])
     yield from running_operands(call, parsed._replace(operands=words))
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from corral import rules
 from corral.model.effects import Effect
 from corral.rules import options
-from corral.rules.call import Call, Input
+from corral.rules.call import Call
 from corral.rules.options import Spec
 from corral.rules.wrappers import inside, running
+from corral.shell.machine import NO_INPUT
 
 
 def tmux(call: Call) -> Iterator[Effect]:
@@ -54,8 +55,8 @@ def screen(call: Call) -> Iterator[Effect]:
 
 
 def _typed(call: Call, keys: str) -> Iterator[Effect]:
-    """Keys for a terminal, in which a shell may be waiting, in any folder. Or some other program may."""
-    effects = rules.of_text(keys, call._replace(cwd=None, stdin=Input()))
+    """Read keys as shell text in an unknown folder. Errors are ignored: they may not be for a shell."""
+    effects = rules.of_text(keys, call._replace(cwd=None, stdin=NO_INPUT))
     unsure = ("shell.unparsed", "shell.unknown-program")
     return (
         effect

@@ -1,9 +1,13 @@
 """Turn words into arguments as bash does: braces, tilde, variables, substitutions, splitting, globs."""
 
+import pwd
 import re
-from typing import TYPE_CHECKING
 
 from corral.model.effects import known
+from corral.shell.context import Context, Walker
+from corral.shell.expansion import arithmetic, braces, globs, parameters
+from corral.shell.expansion.parameters import BREAK, EXPANDED, QUOTED, WRITTEN, Piece
+from corral.shell.expansion.patterns import escaped
 from corral.shell.limits import MAX_BYTES
 from corral.shell.parsing import scanner
 from corral.shell.parsing.syntax import (
@@ -19,14 +23,6 @@ from corral.shell.parsing.syntax import (
 from corral.shell.state import SOURCED, UNTRACKED, State, Value
 from corral.shell.unknown import masked, unknown
 
-if TYPE_CHECKING:
-    from corral.shell.context import Context
-    from corral.shell.walk import Walk
-
-# Written unquoted, so it is a glob. Quoted. The result of an unquoted expansion, so it is split and a glob.
-WRITTEN, QUOTED, EXPANDED, BREAK = range(4)
-Piece = tuple[str, int]
-
 _ACTIVE = frozenset("*?[{~(")
 _BLANKS = " \t\n"
 # bash gives these their values, whatever the environment holds.
@@ -39,9 +35,7 @@ _DYNAMIC = frozenset(
 class Expander:
     """Expands the words of one command. `state` follows what they assign on the way."""
 
-    __slots__ = ("context", "machine", "state", "walk")
-
-    def __init__(self, walk: "Walk", state: State, context: "Context") -> None:
+    def __init__(self, walk: Walker, state: State, context: Context) -> None:
         self.walk = walk
         self.machine = walk.machine
         self.state = state
@@ -54,8 +48,6 @@ class Expander:
             return [first.source]
         words = [word]
         if any(type(part) is Text and not part.quoted and "{" in part.source for part in word):
-            from corral.shell.expansion import braces
-
             words = braces.expand(word, self.machine.budget)
         return [
             path for each in words for field in self._split(self.pieces(each)) for path in self._paths(field)
@@ -109,7 +101,7 @@ class Expander:
         return None
 
     def missing(self, name: str) -> str:
-        """An unset variable. Unless the script unset it, it was meant to have a value, which is unknown."""
+        """The value of an unset variable: empty if the script unset it, otherwise unknown."""
         if name in self.state.variables or name.isdigit():
             return ""
         value = unknown(f"${name}")
@@ -153,8 +145,6 @@ class Expander:
         self.assign(name, table["0"] if list(table) == ["0"] else _in_order(table))
 
     def number(self, expression: str) -> int | None:
-        from corral.shell.expansion import arithmetic
-
         return arithmetic.evaluate(expression, self)
 
     def run_hidden(self, text: str) -> None:
@@ -186,8 +176,6 @@ class Expander:
         kind = QUOTED if part.quoted else EXPANDED
         if isinstance(part, Parameter):
             if part.operator or part.operand or part.prefix or part.index is not None or part.name in "@*":
-                from corral.shell.expansion import parameters
-
                 return parameters.pieces(part, self)
             value = self.scalar(part.name)
             return [(self.missing(part.name) if value is None else value, kind)]
@@ -205,11 +193,11 @@ class Expander:
     def _tildes(self, word: Word, at: int, assigned: bool) -> list[Piece]:
         """A tilde counts at the start, and after `=` or `:` in what looks like an assignment."""
         text = word[at].source
-        named = None if word[0].quoted else re.compile(r"[A-Za-z_]\w*\+?=").match(word[0].source)
+        named = None if word[0].quoted else re.match(r"[A-Za-z_]\w*\+?=", word[0].source)
         starts = {0, named.end() if named and not assigned else 0} if at == 0 else set()
         pieces: list[Piece] = []
         done = 0
-        for found in re.compile(r"~[^/:]*").finditer(text):
+        for found in re.finditer(r"~[^/:]*", text):
             self.machine.budget.spend(5)
             starts_here = found.start() in starts or ((assigned or named) and text[found.start() - 1] == ":")
             ends_here = found.end() < len(text) or at == len(word) - 1
@@ -225,8 +213,6 @@ class Expander:
             return self.scalar(name) or unknown(f"~{user}")
         if user.lstrip("+-").isdigit() or not known(user):
             return unknown(f"~{user}")
-        import pwd
-
         self.machine.budget.spend(100)
         try:
             return pwd.getpwnam(user).pw_dir
@@ -255,15 +241,13 @@ class Expander:
         return [field for field in fields if field]
 
     def _cut(self, text: str) -> list[str]:
-        """Text and single separators, in turns."""
+        """Text at even indexes, and the separators between at odd ones."""
         separators = self.separators()
         if not known(separators):
             return [unknown("$IFS") + text]
         if not any(char in text for char in separators[:100]):
             return [text]
         self.machine.budget.spend(len(text))
-        import re
-
         return re.split(f"([{re.escape(separators[:100])}])", text)
 
     def _paths(self, field: list[Piece]) -> list[str]:
@@ -274,14 +258,10 @@ class Expander:
         wild = any(kind != QUOTED and any(char in piece for char in "*?[(") for piece, kind in field)
         if not wild or "noglob" in self.state.options or text in ("[", "("):
             return [text]
-        from corral.shell.expansion import globs
-
         return globs.expand(_glob(field), text, self.state, self.machine)
 
 
 def _glob(pieces: list[Piece]) -> str:
-    from corral.shell.expansion.patterns import escaped
-
     return "".join(escaped(text) if kind == QUOTED else text for text, kind in pieces)
 
 
@@ -291,7 +271,8 @@ def _in_order(table: dict[str, str]) -> dict[str, str]:
 
 def _wildcards_unknown(field: list[Piece]) -> str:
     """A glob with an unknown part cannot be expanded, so what its wildcards match is unknown too."""
-    wildcard = re.compile(r"[*?]+|\[[^\[\]\0]+\]")
+    wildcard = r"[*?]+|\[[^\[\]\0]+\]"
     return "".join(
-        text if kind == QUOTED else wildcard.sub(lambda wild: unknown(wild[0]), text) for text, kind in field
+        text if kind == QUOTED else re.sub(wildcard, lambda wild: unknown(wild[0]), text)
+        for text, kind in field
     )

@@ -1,16 +1,25 @@
 """Everything that `${...}` can do to a variable."""
 
+from typing import TYPE_CHECKING
+
 from corral.model.effects import known
-from corral.shell.expansion.expand import BREAK, EXPANDED, QUOTED, Expander, Piece
 from corral.shell.expansion.patterns import Pattern
 from corral.shell.parsing.syntax import Parameter, Text, Word
 from corral.shell.state import Value
 from corral.shell.unknown import unknown
 
+if TYPE_CHECKING:  # An operand is itself a word to expand.
+    from corral.shell.expansion.expand import Expander
+
+# Where a piece of a word came from. Unquoted source text may be a glob; the result of an unquoted
+# expansion is also split. BREAK separates the elements of an array.
+WRITTEN, QUOTED, EXPANDED, BREAK = range(4)
+Piece = tuple[str, int]
+
 _MAX_MATCHED = 1000
 
 
-def pieces(part: Parameter, expander: Expander) -> list[Piece]:
+def pieces(part: Parameter, expander: "Expander") -> list[Piece]:
     values, many = _values(part, expander)
     if part.operator.lstrip(":") in ("-", "=", "+", "?"):
         chosen = _chosen(part, values, expander)
@@ -26,7 +35,7 @@ def pieces(part: Parameter, expander: Expander) -> list[Piece]:
     return [piece for value in values or () for piece in (("", BREAK), (value, kind))][1:]
 
 
-def _values(part: Parameter, expander: Expander) -> tuple[list[str] | None, str]:
+def _values(part: Parameter, expander: "Expander") -> tuple[list[str] | None, str]:
     """The value or values, None if unset. And "@" or "*" if it is a list."""
     name = part.name
     index = None if part.index is None else expander.string(part.index)
@@ -57,7 +66,7 @@ def _values(part: Parameter, expander: Expander) -> tuple[list[str] | None, str]
     return values, many
 
 
-def _element(value: Value, index: str | None, expander: Expander) -> str | None:
+def _element(value: Value, index: str | None, expander: "Expander") -> str | None:
     table = {"0": value} if isinstance(value, str) else value or {}
     if index is None:
         return table.get("0")
@@ -70,8 +79,8 @@ def _element(value: Value, index: str | None, expander: Expander) -> str | None:
     return table.get(str(number if number >= 0 else len(table) + number))
 
 
-def _chosen(part: Parameter, values: list[str] | None, expander: Expander) -> list[Piece] | None:
-    """For `${x:-y}` and its kin: the operand's pieces, or None where the variable's own value stays."""
+def _chosen(part: Parameter, values: list[str] | None, expander: "Expander") -> list[Piece] | None:
+    """For `${x:-y}` and similar operators: the operand's pieces, or None to keep the value."""
     before = expander.state
     # Expanded even where it is not used, so that no command hides in it.
     operand = [
@@ -96,7 +105,7 @@ def _chosen(part: Parameter, values: list[str] | None, expander: Expander) -> li
     return operand or ([("", QUOTED)] if part.quoted else [])
 
 
-def _operated(part: Parameter, values: list[str] | None, many: str, expander: Expander) -> list[str]:
+def _operated(part: Parameter, values: list[str] | None, many: str, expander: "Expander") -> list[str]:
     results: list[str] | None = None
     exact = values is not None and all(known(value) and len(value) <= _MAX_MATCHED for value in values)
     given = values if values and exact else []
@@ -122,7 +131,7 @@ def _cut(word: Word, separator: str) -> tuple[Word, Word | None]:
     return word, None
 
 
-def _slice(part: Parameter, values: list[str], many: str, expander: Expander) -> list[str] | None:
+def _slice(part: Parameter, values: list[str], many: str, expander: "Expander") -> list[str] | None:
     first, second = _cut(part.operand, ":")
     offset = expander.number(expander.string(first))
     length = 2**62 if second is None else expander.number(expander.string(second))
@@ -136,7 +145,7 @@ def _slice(part: Parameter, values: list[str], many: str, expander: Expander) ->
     return values[span] if many else [values[0][span]]
 
 
-def _transformed(letter: str, values: list[str], expander: Expander) -> list[str] | None:
+def _transformed(letter: str, values: list[str], expander: "Expander") -> list[str] | None:
     if letter == "P":
         for value in values:
             expander.run_hidden(value)

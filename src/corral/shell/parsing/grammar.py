@@ -1,81 +1,33 @@
-"""Have bashlex read a script's skeleton, and build the tree as it does.
+"""Build the syntax tree from the reductions of bashlex's grammar.
 
-In the skeleton a whole simple command is one WORD. Each builder below is named for a symbol of bashlex's
+To the grammar a whole simple command is one WORD. Each builder below is named for a symbol of bashlex's
 grammar, and gets the values of that symbol's right-hand side: for keywords and operators their text.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 from corral.shell.limits import ParseError
 from corral.shell.parsing import lalr, syntax
+from corral.shell.parsing.lalr import END, NEWLINE, Token
 from corral.shell.parsing.syntax import Node
 
 Values = list[Any]
 
 
-class Token:
-    # bashlex adds `lexer` to the token that it reports.
-    __slots__ = ("lexer", "type", "value")
-
-    def __init__(self, type: str, value: object) -> None:
-        self.type = type
-        self.value = value
-
-
-NEWLINE = Token("NEWLINE", "\n")
-_END = Token("$end", None)
-
-
-class _Feed:
-    def __init__(self, tokens: list[Token]) -> None:
-        self.tokens = [*tokens, NEWLINE, _END]
-        self.at = 0
-
-    def token(self) -> Token:
-        self.at += 1
-        return self.tokens[min(self.at, len(self.tokens)) - 1]
-
-
 def commands(tokens: list[Token]) -> Iterator[Node]:
     """One complete command at a time, as bash reads them: those before a ParseError do run."""
-    feed = _Feed(tokens)
-    while (token := feed.tokens[feed.at]) is not _END:
-        if token is NEWLINE:
-            feed.at += 1
-            continue
-        yield _parser().parse(lexer=feed)
-        # The parser looked one token past the end of the line.
-        feed.at -= 1
+    tokens, at = [*tokens, NEWLINE, END], 0
+    while tokens[at] is not END:
+        if tokens[at] is NEWLINE:
+            at += 1
+        else:
+            node, at = lalr.parse(tokens, at, _build)
+            yield node
 
 
-@cache
-def _parser() -> Any:
-    return lalr.parser(_action, _reject)
-
-
-def _reject(token: Token) -> None:
-    if token is _END:
-        raise ParseError("the text ends in the middle of a command")
-    if token is NEWLINE or not isinstance(token.value, str):
-        raise ParseError(f"unexpected {'end of line' if token is NEWLINE else 'word'}")
-    raise ParseError(f"unexpected `{token.value}`")
-
-
-def _action(symbol: str) -> Callable[[Any], None]:
-    build = _BUILDERS.get(symbol)
-
-    def reduce(production: Any) -> None:
-        result, *parts = production.slice
-        if build:
-            result.value = build([part.value for part in parts])
-        elif parts:
-            result.value = parts[0].value
-        if symbol == "inputunit":
-            production.accept()
-
-    return reduce
+def _build(symbol: str, values: Values) -> object:
+    return _BUILDERS[symbol](values) if symbol in _BUILDERS else next(iter(values), None)
 
 
 def _collected(values: Values) -> Values:

@@ -1,55 +1,71 @@
-"""bashlex's LALR parser, without the cost of importing bashlex.
+"""Run bashlex's LALR tables over a list of tokens.
 
-The package builds its tables anew at each import, which takes ten Python starts. Here the tables come from
-the cache, and so do the few classes of `bashlex/yacc.py` that use them. They are loaded privately, so another
-user of bashlex in this process is not affected.
+bashlex builds its tables anew at each import, which takes ten Python starts, so they are cached.
 """
 
-import sys
+import importlib.util
 from collections.abc import Callable
-from types import CodeType, SimpleNamespace
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
-from corral.base import cache
+from corral.base import cache as disk
 from corral.base.errors import CorralError
+from corral.shell.limits import ParseError
 
+# By state and symbol. An action above zero shifts to that state; one below zero reduces by that rule.
 Table = dict[int, dict[str, int]]
-
-_ENGINE = ("YaccAccept", "YaccSymbol", "YaccProduction", "LRParser")
-
-
-def parser(action_for: Callable[[str], Callable[[Any], None]], on_error: Callable[[Any], None]) -> Any:
-    """bashlex's parser, calling `action_for(name)` at each reduction to the symbol `name`."""
-    folder = _package_folder()
-    key = cache.stamp([f"{folder}/parser.py", f"{folder}/yacc.py", __file__])
-    code, action, goto, rules = cache.cached("bashlex", key, _build)
-    engine: dict[str, Any] = {"__name__": __name__, "utils": SimpleNamespace(frozendict=dict)}
-    exec(code, engine)
-    actions = {name: action_for(name) for name in dict(rules)}
-    productions = [SimpleNamespace(name=name, len=size, callable=actions[name]) for name, size in rules]
-    return engine["LRParser"](
-        SimpleNamespace(lr_action=action, lr_goto=goto, lr_productions=productions), on_error
-    )
+# The actions, the gotos, and each rule's symbol and length.
+Tables = tuple[Table, Table, list[tuple[str, int]]]
 
 
-def _package_folder() -> str:
-    """Found as `import` would find it, but not imported."""
-    for finder in sys.meta_path:
-        spec = finder.find_spec("bashlex", None)
-        if spec is not None and spec.submodule_search_locations:
-            return spec.submodule_search_locations[0]
-    raise CorralError("cannot find the bashlex package", "Install corral again, with its dependencies.")
+class Token(NamedTuple):
+    type: str
+    value: object
 
 
-def _build() -> tuple[CodeType, Table, Table, list[tuple[str, int]]]:
-    import ast
-    import inspect
+NEWLINE = Token("NEWLINE", "\n")
+END = Token("$end", None)
 
-    from bashlex import yacc
+
+def parse(tokens: list[Token], at: int, build: Callable[[str, list[Any]], object]) -> tuple[Any, int]:
+    """One complete command from `tokens[at]` on, and where it ends. `build` makes each symbol's value."""
+    actions, gotos, rules = _tables()
+    states = [0]
+    values: list[object] = []
+    while action := actions[states[-1]].get(tokens[at].type):
+        if action > 0:
+            states.append(action)
+            values.append(tokens[at].value)
+            at += 1
+            continue
+        symbol, length = rules[-action]
+        start = len(values) - length
+        values[start:] = [build(symbol, values[start:])]
+        if symbol == "inputunit":
+            return values[-1], at
+        states[start + 1 :] = [gotos[states[start]][symbol]]
+    raise _unexpected(tokens[at])
+
+
+def _unexpected(token: Token) -> ParseError:
+    if token is END:
+        return ParseError("the text ends in the middle of a command")
+    if token is NEWLINE:
+        return ParseError("unexpected end of line")
+    return ParseError(f"unexpected `{token.value}`" if isinstance(token.value, str) else "unexpected word")
+
+
+@cache
+def _tables() -> Tables:
+    spec = importlib.util.find_spec("bashlex")
+    if spec is None or not spec.submodule_search_locations:
+        raise CorralError("cannot find the bashlex package", "Install corral again, with its dependencies.")
+    key = disk.stamp([f"{spec.submodule_search_locations[0]}/parser.py", __file__])
+    return disk.cached("bashlex", key, _build_tables)
+
+
+def _build_tables() -> Tables:
     from bashlex.parser import yaccparser
 
-    module = ast.parse(inspect.getsource(yacc))
-    module.body = [node for node in module.body if getattr(node, "name", "") in _ENGINE]
-    module.body += ast.parse(f"error_count = {yacc.error_count}").body
     rules = [(production.name, production.len) for production in yaccparser.productions]
-    return compile(module, yacc.__file__, "exec"), dict(yaccparser.action), dict(yaccparser.goto), rules
+    return dict(yaccparser.action), dict(yaccparser.goto), rules

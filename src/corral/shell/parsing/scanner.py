@@ -1,4 +1,4 @@
-"""Lift words and heredocs out of a script, and leave bashlex its skeleton.
+"""Cut a script into the tokens of bashlex's grammar.
 
 bashlex's grammar is sound, but its tokenizer misreads quoting, substitutions and heredocs. So this scanner
 takes the tokenizer's place, and packs each simple command, `[[ ]]` and `(( ))` into a single token.
@@ -8,7 +8,7 @@ import re
 
 from corral.shell.limits import Budget, ParseError, check_size, deeper
 from corral.shell.parsing import grammar
-from corral.shell.parsing.grammar import NEWLINE, Token
+from corral.shell.parsing.lalr import NEWLINE, Token
 from corral.shell.parsing.syntax import (
     Arithmetic,
     Assignment,
@@ -29,9 +29,10 @@ _NEXT = re.compile(
     r"(?:[ \t]|\\\n)*+(?:#.*)?"
     r"(((?:[0-9]|\\\n)++|\{(?:[][\w]|\\\n)++\}(?:\\\n)*+|)"
     r"(<<[<-]?|<[&>]|>[>&|]|[<>](?!\())|(&>>?)|;;&|;[;&]?|&&?|\|[|&]?|[()\n]|)"
-).match
-_ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\+?=|\[)").match
+)
+_ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(\+?=|\[)")
 
+_KEYWORDS = "if then elif else fi case in esac for select while until do done function coproc".split()
 _TOKENS = {
     text: Token(name, text)
     for text, name in {
@@ -52,9 +53,7 @@ _TOKENS = {
         "[[": "COND_START",
         "]]": "COND_END",
         ">": "GREATER",
-        **{word: word.upper() for word in ("if", "then", "elif", "else", "fi", "case", "in", "esac")},
-        **{word: word.upper() for word in ("for", "select", "while", "until", "do", "done")},
-        **{word: word.upper() for word in ("function", "coproc")},
+        **{word: word.upper() for word in _KEYWORDS},
     }.items()
 }
 _ENDS_COMPOUND = frozenset(["RIGHT_PAREN", "RIGHT_CURLY", "FI", "ESAC", "DONE", "COND_END", "ARITH_CMD"])
@@ -148,7 +147,7 @@ class Scanner(WordReader):
                 self._mark(mark, floor)
 
     def _mark(self, mark: str, floor: int) -> None:
-        """Add an operator or a keyword, and what it makes bash read differently."""
+        """Add an operator or a keyword, and read the special syntax that follows some of them."""
         self._emit(mark)
         if mark in ("(", "{"):
             self.depth = deeper(self.depth)
@@ -174,7 +173,7 @@ class Scanner(WordReader):
 
     def _operator(self) -> str:
         """Move to the next word or operator. If it is an operator, return it."""
-        found = _NEXT(self.text, self.at)
+        found = _NEXT.match(self.text, self.at)
         assert found
         self.at = found.start(1)
         return found[1]
@@ -248,7 +247,7 @@ class Scanner(WordReader):
 
     def _element(self, command: Simple) -> None:
         """Read a word, which before the program's name may be an assignment."""
-        head = None if command.words else _ASSIGNED(self.text, self.at)
+        head = None if command.words else _ASSIGNED.match(self.text, self.at)
         if not head:
             word = self.word()
             split = None if command.words or type(word[0]) is not Text else _continued_assignment(word)
@@ -263,14 +262,14 @@ class Scanner(WordReader):
         if index is not None and not appends and not self.take("="):
             command.words.append((Text(head[0], False), *index, Text("]", False), *self.word()))
             return
-        # With the `=` in front, an array is known for one.
+        # Step back to the `=`: only after one does `(` open an array.
         self.at -= 1
         equals, *value = self.word()
         rest = [Text(equals.source[1:], False)] if equals.source[1:] else []
         command.assignments.append(Assignment(head[1], index, appends, (*rest, *value)))
 
     def _redirect(self) -> Redirect:
-        found = _NEXT(self.text, self.at)
+        found = _NEXT.match(self.text, self.at)
         assert found
         self.at = found.end()
         operator = found[3] or found[4]
@@ -387,7 +386,7 @@ def _arithmetic_test(expression: Word) -> Test:
 
 def _continued_assignment(word: Word) -> Assignment | None:
     """An assignment whose name is broken across lines."""
-    head = None if word[0].quoted else _ASSIGNED(word[0].source)
+    head = None if word[0].quoted else _ASSIGNED.match(word[0].source)
     if not head or head[2] == "[":
         return None
     return Assignment(head[1], None, head[2] == "+=", (Text(word[0].source[head.end() :], False), *word[1:]))

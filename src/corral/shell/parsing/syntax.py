@@ -1,14 +1,12 @@
 """The tree of a bash script.
 
-These are plain classes because every command pays for defining them, and a NamedTuple costs ten times more.
+Nodes are plain classes, which compare by identity: the walk keeps sets of function bodies.
 """
 
 from typing import TypeAlias
 
 
 class Text:
-    __slots__ = ("quoted", "source")
-
     def __init__(self, source: str, quoted: bool) -> None:
         self.source = source
         self.quoted = quoted
@@ -16,8 +14,6 @@ class Text:
 
 class Parameter:
     """`$name`, or `${<prefix>name[index]<operator>operand}`."""
-
-    __slots__ = ("index", "name", "operand", "operator", "prefix", "quoted", "source")
 
     def __init__(self, source: str, quoted: bool, name: str) -> None:
         self.source = source
@@ -32,8 +28,6 @@ class Parameter:
 class Substitution:
     """`$(body)` and backticks (kind "$"), `<(body)`, `>(body)`."""
 
-    __slots__ = ("body", "kind", "quoted", "source")
-
     def __init__(self, source: str, quoted: bool, kind: str, body: "Node") -> None:
         self.source = source
         self.quoted = quoted
@@ -42,8 +36,6 @@ class Substitution:
 
 
 class Arithmetic:
-    __slots__ = ("expression", "quoted", "source")
-
     def __init__(self, source: str, quoted: bool, expression: "Word") -> None:
         self.source = source
         self.quoted = quoted
@@ -53,7 +45,6 @@ class Arithmetic:
 class Array:
     """The `(a b c)` of an assignment."""
 
-    __slots__ = ("source", "words")
     quoted = False
 
     def __init__(self, source: str, words: "list[Word]") -> None:
@@ -71,8 +62,6 @@ def bare(word: Word) -> str:
 
 
 class Assignment:
-    __slots__ = ("appends", "index", "name", "value")
-
     def __init__(self, name: str, index: Word | None, appends: bool, value: Word) -> None:
         self.name = name
         self.index = index
@@ -83,8 +72,6 @@ class Assignment:
 class Redirect:
     """For a heredoc, `word` is the body."""
 
-    __slots__ = ("descriptor", "operator", "word")
-
     def __init__(self, descriptor: str, operator: str, word: Word) -> None:
         self.descriptor = descriptor
         self.operator = operator
@@ -92,12 +79,10 @@ class Redirect:
 
 
 class Node:
-    __slots__ = ()
+    """A command."""
 
 
 class Simple(Node):
-    __slots__ = ("assignments", "redirects", "words")
-
     def __init__(self) -> None:
         self.assignments: list[Assignment] = []
         self.words: list[Word] = []
@@ -105,8 +90,6 @@ class Simple(Node):
 
 
 class Sequence(Node):
-    __slots__ = ("items",)
-
     def __init__(self, items: list[Node]) -> None:
         self.items = items
 
@@ -114,23 +97,17 @@ class Sequence(Node):
 class Chain(Node):
     """`first && a || b`"""
 
-    __slots__ = ("first", "rest")
-
     def __init__(self, first: Node, rest: list[tuple[str, Node]]) -> None:
         self.first = first
         self.rest = rest
 
 
 class Pipeline(Node):
-    __slots__ = ("stages",)
-
     def __init__(self, stages: list[Node]) -> None:
         self.stages = stages
 
 
 class Enclosure(Node):
-    __slots__ = ("body",)
-
     def __init__(self, body: Node) -> None:
         self.body = body
 
@@ -152,8 +129,6 @@ class Not(Enclosure):
 
 
 class Redirected(Node):
-    __slots__ = ("body", "redirects")
-
     def __init__(self, body: Node, redirects: list[Redirect]) -> None:
         self.body = body
         self.redirects = redirects
@@ -162,16 +137,12 @@ class Redirected(Node):
 class If(Node):
     """Each branch is a condition and a body."""
 
-    __slots__ = ("branches", "otherwise")
-
     def __init__(self, branches: list[tuple[Node, Node]], otherwise: Node | None) -> None:
         self.branches = branches
         self.otherwise = otherwise
 
 
 class While(Node):
-    __slots__ = ("body", "condition")
-
     def __init__(self, condition: Node, body: Node) -> None:
         self.condition = condition
         self.body = body
@@ -179,8 +150,6 @@ class While(Node):
 
 class For(Node):
     """`for` and `select`."""
-
-    __slots__ = ("body", "name", "words")
 
     def __init__(self, name: str, words: list[Word], body: Node) -> None:
         self.name = name
@@ -191,16 +160,12 @@ class For(Node):
 class Case(Node):
     """Each clause is its patterns, its body, and whether the next body may follow it."""
 
-    __slots__ = ("clauses", "word")
-
     def __init__(self, word: Word, clauses: list[tuple[list[Word], Node, bool]]) -> None:
         self.word = word
         self.clauses = clauses
 
 
 class Function(Node):
-    __slots__ = ("body", "name")
-
     def __init__(self, name: str, body: Node) -> None:
         self.name = name
         self.body = body
@@ -209,16 +174,12 @@ class Function(Node):
 class Test(Node):
     """`[[ words ]]`, or `(( ))` as one arithmetic word."""
 
-    __slots__ = ("words",)
-
     def __init__(self, words: list[Word]) -> None:
         self.words = words
 
 
 class Broken(Node):
     """Text that is not bash. What comes before it still runs."""
-
-    __slots__ = ("why",)
 
     def __init__(self, why: str) -> None:
         self.why = why

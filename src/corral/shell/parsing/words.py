@@ -1,8 +1,8 @@
 """Read one word: its quoting, and every substitution in it."""
 
 import re
-from typing import TYPE_CHECKING
 
+from corral.shell import escapes
 from corral.shell.limits import Budget, ParseError, deeper
 from corral.shell.parsing.syntax import (
     Arithmetic,
@@ -16,14 +16,10 @@ from corral.shell.parsing.syntax import (
     Word,
 )
 
-if TYPE_CHECKING:
-    from re import Match
-
-_PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""").match
-_QUOTED = re.compile(r'[^"\\$`]+').match
-# These are compiled when a script first needs them.
-_ENCLOSED = r"""[^'"\\$`()\[\]}<>]+"""
-_NAME = r"[A-Za-z_](?:[A-Za-z0-9_]|\\\n)*|[-0-9@*#?$!]"
+_PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""")
+_QUOTED = re.compile(r'[^"\\$`]+')
+_ENCLOSED = re.compile(r"""[^'"\\$`()\[\]}<>]+""")
+_NAME = r"[A-Za-z_](?:[A-Za-z0-9_]|\\\n)*|[-0-9@*#?$!]|"
 _BRACED_NAME = r"([#!](?=[A-Za-z0-9_@*]|[-#?$!]\}))?([A-Za-z_][A-Za-z0-9_]*|[0-9]+|[-@*#?$!])?"
 _OPERATOR = r":?[-=+?]|##?|%%?|/[/#%]?|\^\^?|,,?|[:@]|"
 
@@ -32,7 +28,7 @@ _PART_STEPS = 4
 
 
 class WordReader:
-    """The half of the scanner that knows quoting. The other half reads the commands in substitutions."""
+    """Reads quoting. Its subclass `Scanner` reads the commands inside substitutions."""
 
     def __init__(self, text: str, budget: Budget, depth: int) -> None:
         self.text = text
@@ -64,7 +60,7 @@ class WordReader:
         parts: list[Part] = []
         while True:
             self.budget.spend(_PART_STEPS)
-            if plain := _PLAIN(self.text, self.at):
+            if plain := _PLAIN.match(self.text, self.at):
                 _add_text(parts, plain[0], False)
                 self.at = plain.end()
             char = self.peek()
@@ -145,7 +141,7 @@ class WordReader:
         run: list[str] = []
         while (char := self.peek()) and not (char == '"' and char in escapable):
             self.budget.spend(2)
-            if plain := _QUOTED(self.text, self.at):
+            if plain := _QUOTED.match(self.text, self.at):
                 run.append(plain[0])
                 self.at = plain.end()
             elif char == '"':
@@ -175,10 +171,9 @@ class WordReader:
         parts: list[Part] = []
         outer = self.depth
         self.depth = deeper(outer)
-        plain_run = re.compile(_ENCLOSED).match
         while (char := self.peek()) != closer or self.depth > outer + 1:
             self.budget.spend(_PART_STEPS)
-            if plain := plain_run(self.text, self.at):
+            if plain := _ENCLOSED.match(self.text, self.at):
                 _add_text(parts, plain[0], False)
                 self.at = plain.end()
             elif not char:
@@ -231,24 +226,21 @@ class WordReader:
         elif self.take("{"):
             parts.append(self._braced(start, quoted))
         elif char == "'" and not quoted:
-            _add_text(parts, self._ansi_c(), True)
+            _add_text(parts, escapes.ansi_c(self._delimited("'", "$'")), True)
         elif not quoted and self.take('"'):
             self._double_quoted(parts)
-        elif name := re.compile(_NAME).match(self.text, self.at):
-            self.at = name.end()
-            parts.append(Parameter("$" + name[0], quoted, name[0].replace("\\\n", "")))
+        elif name := self._match(_NAME)[0]:
+            parts.append(Parameter("$" + name, quoted, name.replace("\\\n", "")))
         else:
             _add_text(parts, "$", quoted)
 
-    def _ansi_c(self) -> str:
-        from corral.shell import escapes
-
-        found = re.compile(r"(?s)'((?:[^'\\]++|\\.)*+)'").match(self.text, self.at)
-        if not found:
-            raise ParseError("a $' is never closed")
-        self.at = found.end()
-        self.budget.spend(found[1].count("\\"))
-        return escapes.ansi_c(found[1])
+    def _delimited(self, quote: str, name: str) -> str:
+        """The raw text between two `quote`s, in which a backslash escapes the next character."""
+        text = self._match(rf"(?s)(?:{quote}((?:[^{quote}\\]++|\\.)*+){quote})?")[1]
+        if text is None:
+            raise ParseError(f"a {name} is never closed")
+        self.budget.spend(text.count("\\"))
+        return text
 
     def _braced(self, start: int, quoted: bool) -> Part:
         if self.peek() in (" ", "\t", "\n", "|"):  # `${ commands; }`, since bash 5.3
@@ -266,8 +258,8 @@ class WordReader:
         part.source = self.text[start : self.at]
         return part
 
-    def _match(self, pattern: str) -> "Match[str]":
-        """Read a pattern that also matches nothing."""
+    def _match(self, pattern: str) -> re.Match[str]:
+        """Consume a match of `pattern`, which must be able to match the empty string."""
         found = re.compile(pattern).match(self.text, self.at)
         assert found
         self.at = found.end()
@@ -280,12 +272,8 @@ class WordReader:
         return Substitution(kind + self.text[start + 1 : self.at], quoted, kind, body)
 
     def _backticks(self, quoted: bool, escapable: str) -> Substitution:
-        found = re.compile(r"(?s)`((?:[^`\\]++|\\.)*+)`").match(self.text, self.at)
-        if not found:
-            raise ParseError("a ` is never closed")
-        self.at = found.end()
-        self.budget.spend(found[1].count("\\"))
-        inside = re.compile(r"\\(.)").sub(lambda pair: pair[1] if pair[1] in escapable else pair[0], found[1])
+        text = self._delimited("`", "`")
+        inside = re.sub(r"\\(.)", lambda pair: pair[1] if pair[1] in escapable else pair[0], text)
         return Substitution(f"$({inside})", quoted, "$", self.script_in(inside))
 
 

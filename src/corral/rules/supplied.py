@@ -1,0 +1,85 @@
+"""Scripts and programs that a command line supplies itself: piped in, written, downloaded or copied."""
+
+import os
+import re
+
+from corral.model.effects import UNKNOWN, Effect, known, placeholder
+from corral.rules.call import Call
+from corral.shell.context import origin
+from corral.shell.machine import NO_INPUT
+from corral.shell.unknown import NUL, sources, unmasked
+
+_STDIN = ("/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
+_DOWNLOADER = (
+    r"(?:^|[\s(|;&/'\"])(?:curl|wget2?|fetch|aria2c|https?|xhs?|curlie|lwp-request|GET|nc|ncat|netcat|socat|"
+    r"lynx|w3m|ftp|gh api|aws s3 cp|gsutil cat)(?=[\s)'\"])|/dev/tcp/"
+)
+
+
+def file_text(call: Call, word: str) -> str | None:
+    """What a script file holds, if that is not on the disk but comes from the command line itself."""
+    if word in _STDIN:
+        return piped_text(call)
+    # Not `call.target`: input to a remote command is still read on this machine.
+    path = call.world.target(word, call.cwd, True).path
+    text = call.memory.texts.get(word if word.startswith("/dev/fd/") else path or "")
+    if word.startswith(("/dev/fd/", "/proc/self/fd/")):
+        return text if text is not None else placeholder(word)
+    # A generated script is left to the guard, like one on the disk. A downloaded one is not.
+    return None if text is None or (is_opaque(text) and not is_download(text)) else text
+
+
+def piped_text(call: Call) -> str | None:
+    """The program on stdin. None if there is none, or if it is a file like any other script."""
+    text, file, producers = call.stdin
+    if text is not None:
+        return text.replace(NUL, "")
+    if file is not None:
+        if file.startswith("/dev/tcp/"):
+            return placeholder(file)
+        return file_text(call._replace(stdin=NO_INPUT), file)
+    if len(producers) == 1 and producers[0][0] == "cat" and producers[0][1:]:
+        texts = [file_text(call._replace(stdin=NO_INPUT), word) for word in producers[0][1:]]
+        return "\n".join(filter(None, texts))
+    return unmasked(origin(producers)) if producers else None
+
+
+def is_opaque(text: str) -> bool:
+    """Whether all of the text is unknown."""
+    return not known(text) and not "".join(text.split(UNKNOWN)[::2]).strip()
+
+
+def is_download(text: str) -> bool:
+    return any(re.search(_DOWNLOADER, source) for source in sources(text))
+
+
+def find_program(call: Call, name: str) -> str | None:
+    """Where the shell finds a program."""
+    if "/" in name:
+        return call.target(name, follow=True).path
+    memory = call.memory
+    memory.budget.spend(200)
+    for folder in call.env.get("PATH", os.defpath).split(":")[:100]:
+        path = call.target(f"{folder or '.'}/{name}").path
+        if path and (call.world.exists(path) or path in memory.programs or path in memory.texts):
+            return path
+    return None
+
+
+def remember(call: Call, effects: list[Effect]) -> None:
+    """Note the files that a command fills with something that may be run."""
+    memory = call.memory
+    paths = [target.path for effect in effects for target in effect.targets if target.path]
+    operands = [word for word in call.args if not word.startswith("-")]
+    if call.name in ("curl", "wget"):
+        for path in paths:
+            memory.save(path, unmasked(origin([call.argv])), appends=False, certain=False)
+    elif call.name == "tee":
+        text = piped_text(call)
+        for path in paths if text is not None else ():
+            memory.save(path, text or "", appends=len(operands) < len(call.args), certain=False)
+    elif len(operands) == 2 and paths and (source := call.target(operands[0], follow=True).path):
+        if source in memory.texts:
+            memory.save(paths[-1], memory.texts[source], appends=False, certain=False)
+        elif source in memory.programs or "bin/" in source:
+            memory.programs[paths[-1]] = memory.programs.get(source, os.path.basename(source))
