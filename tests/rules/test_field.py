@@ -7,17 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.tables import rows
 from tests.support.verdicts import stopped_by
 
 
-@pytest.mark.parametrize(
-    "table", sorted(Path(__file__).with_name("field").glob("*.txt")), ids=lambda path: path.stem
-)
-def test_commands_are_judged_as_labelled(here, table):
-    wrong = []
-    for row in filter(None, table.read_text(encoding="utf-8").splitlines()):
-        wanted, command = row.split(maxsplit=1)
-        found = stopped_by(command.replace("⏎", "\n"), here)
-        if found if wanted == "pass" else wanted not in found:
-            wrong.append(f"{wanted}, not {sorted(found)}: {command}")
-    assert not wrong, "\n".join(wrong)
+@pytest.mark.parametrize(("wanted", "command"), rows(Path(__file__).with_name("field")))
+def test_judged_as_labelled(sample, wanted, command):
+    found = stopped_by(command, sample)
+    assert not found if wanted == "pass" else wanted in found, (command, found)

@@ -7,19 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.tables import rows
 from tests.support.verdicts import stopped_by
 
-FILES = sorted(Path(__file__).with_name("spellings").iterdir())
 # These would stop a command without corral having understood it.
 GIVING_UP = {"shell.unparsed", "shell.too-deep"}
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_each_spelling_is_judged_as_labelled(here, path):
-    wrong = []
-    for line in path.read_text().splitlines():
-        label, command = line.split(" ", 1)
-        rules = stopped_by(command.replace("⏎", "\n"), here)
-        if bool(rules) != (label == "stop") or rules & GIVING_UP:
-            wrong.append(f"{line}  {sorted(rules)}")
-    assert not wrong, "\n".join(wrong)
+@pytest.mark.parametrize(("label", "command"), rows(Path(__file__).with_name("spellings")))
+def test_judged_as_labelled(sample, label, command):
+    rules = stopped_by(command, sample)
+    assert bool(rules) == (label == "stop"), (command, rules)
+    assert not rules & GIVING_UP, command

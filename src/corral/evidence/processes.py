@@ -33,16 +33,11 @@ def _look(world: World) -> list[Process]:
         ]
 
     ours = {process.host_pid for process in started}
+    found = ((each.pid, each.info) for each in psutil.process_iter(["name", "cmdline"]))
     return [
-        Process(
-            each.pid,
-            each.pid,
-            each.info["name"] or "",
-            " ".join(each.info["cmdline"] or ()),
-            each.pid in ours,
-        )
-        for each in psutil.process_iter(["name", "cmdline"])
-        if each.pid != os.getpid()
+        Process(pid, pid, info["name"] or "", " ".join(info["cmdline"] or ()), pid in ours)
+        for pid, info in found
+        if pid != os.getpid()
     ]
 
 

@@ -3,6 +3,8 @@
 This lists what is safe, since git and its extensions keep adding keys that name programs.
 """
 
+import re
+
 # Whatever their value. `*` stands for the name of a branch, a remote or a submodule.
 _SAFE = frozenset(
     """
@@ -75,9 +77,7 @@ _COMMANDS = frozenset(
 
 
 def _general(key: str) -> str:
-    section, _, rest = key.partition(".")
-    _, dot, name = rest.rpartition(".")
-    return f"{section}.{'*.' if dot else ''}{name}".lower()
+    return re.sub(r"(?s)\..*\.", ".*.", key).lower()
 
 
 def is_safe(key: str, value: str) -> bool:
@@ -100,3 +100,14 @@ def is_safe(key: str, value: str) -> bool:
 
 def is_command(key: str) -> bool:
     return _general(key) in _COMMANDS or key.startswith("pager.")
+
+
+def canonical(key: str) -> str:
+    """A key as git prints it: only the part between the first and the last dot keeps its case."""
+    section, _, rest = key.partition(".")
+    middle, dot, name = rest.rpartition(".")
+    return f"{section.lower()}.{middle}{dot}{name.lower()}"
+
+
+def is_true(value: str) -> bool:
+    return value.lower() not in ("false", "no", "off", "0", "")

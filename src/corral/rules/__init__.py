@@ -7,6 +7,7 @@ another (`sudo`, `xargs`, `sh -c`) comes back here through `of_call` or `of_text
 from collections.abc import Callable, Mapping, Sequence
 
 from corral.evidence import World
+from corral.model import private_env
 from corral.model.effects import UNKNOWN, Effect, known
 from corral.rules import script
 from corral.rules.call import Call
@@ -47,18 +48,7 @@ def _environment(world: World, *, expands: bool) -> Mapping[str, str]:
     if not world.sandboxed:
         # The secrets are still there, and must not end up in a question or the log.
         return world.scope.without_secrets(world.env) if expands else world.env
-    if world.live:
-        return world.env
-    # The sandbox points these at its own folders, unless they are writable as they are.
-    own = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), "/tmp") | {"XDG_CACHE_HOME": world.scope.cache}
-    moved = {
-        name: folder
-        for name, folder in own.items()
-        if folder
-        and (given := world.env.get(name))
-        and not world.scope.writable_root(world.resolve(given, follow=True))
-    }
-    return {**world.env, **moved} if moved else world.env
+    return world.env if world.live else {**world.env, **private_env.variables(world.env, world.scope)}
 
 
 def _judged(call: Call, read: Callable[[list[Effect]], None]) -> list[Effect]:

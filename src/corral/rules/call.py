@@ -38,12 +38,7 @@ class Call(NamedTuple):
     @property
     def own_variables(self) -> list[str]:
         """The variables that the command line sets, as against inherited ones."""
-        inherited = self.world.env
-        return (
-            []
-            if self.env is inherited
-            else [name for name, v in self.env.items() if inherited.get(name) != v]
-        )
+        return [name for name, value in self.env.items() if self.world.env.get(name) != value]
 
     def target(self, word: str, follow: bool = False) -> Target:
         """The file that `word` names. A symlink in last place is followed only if `follow`."""

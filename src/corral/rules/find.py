@@ -156,12 +156,8 @@ def fd(call: Call) -> Iterator[Effect]:
     at = next((at for at, word in enumerate(call.argv) if word in ("-x", "-X", "--exec", "--exec-batch")), 0)
     if not at:
         return
-    command = list(call.argv[at + 1 :])
-    command, rest = (
-        (command[: command.index(";")], command[command.index(";") + 1 :])
-        if ";" in command
-        else (command, [])
-    )
+    end = (*call.argv, ";").index(";", at)
+    command, rest = list(call.argv[at + 1 : end]), call.argv[end + 1 :]
     spec = "-e|--extension= -t|--type= -E|--exclude= -d|--max-depth= -S|--size="
     parsed = arguments(
         call._replace(argv=(*call.argv[:at], *rest)), f"{spec} --changed-within= --changed-before="

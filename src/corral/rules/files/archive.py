@@ -54,12 +54,8 @@ def _untar(call: Call, parsed: Parsed, archive: str, folder: str) -> Iterator[Ef
     members = [] if keeps else _members(call, file, folder)
     chosen = _chosen(members, parsed.operands)
     names = [name.split("/", int(strip))[-1] for name in chosen if name.count("/") >= int(strip)]
-    if (
-        not keeps
-        and folder == "."
-        and reads_from_git(call, "archive")
-        and "-C" not in call.stdin.producers[0]
-    ):
+    from_head = reads_from_git(call, "archive") and "-C" not in call.stdin.producers[0]
+    if from_head and not keeps and folder == ".":
         yield from like_git(call, "checkout", "HEAD", "--", ".")
     if parsed.has("--recursive-unlink"):
         tops = dict.fromkeys(f"{folder}/{name.removeprefix('./').partition('/')[0]}" for name in names)

@@ -11,6 +11,7 @@ from corral.evidence.git import NoEvidence, Repository
 from corral.evidence.survey import place
 from corral.git import readonly
 from corral.git.commandline import CommandLine
+from corral.git.config import canonical
 from corral.git.subcommands import READING
 from corral.model.effects import Effect, Target, known, shown
 from corral.rules import options
@@ -168,14 +169,3 @@ class Command:
         if args:
             return rules.of_call(inner._replace(argv=("sh", "-c", f'{text} "$@"', "sh", *args)))
         return rules.of_text(text, inner)
-
-
-def canonical(key: str) -> str:
-    """A key as git prints it: only the part between the first and the last dot keeps its case."""
-    section, _, rest = key.partition(".")
-    middle, dot, name = rest.rpartition(".")
-    return f"{section.lower()}.{middle}{dot}{name.lower()}"
-
-
-def is_true(value: str) -> bool:
-    return value.lower() not in ("false", "no", "off", "0", "")

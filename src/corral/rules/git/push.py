@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from corral.evidence.git import NoEvidence
+from corral.git.config import is_true
 from corral.model.effects import Effect
 from corral.rules.git import refs
-from corral.rules.git.command import Command, is_true
+from corral.rules.git.command import Command
 from corral.rules.options import Parsed
 
 _PUSH = (

@@ -204,11 +204,8 @@ def _is_committed(repository: Repository, stash: str) -> bool:
 
 def reflog(git: Command) -> Iterator[Effect]:
     parsed = git.parse("-n|--dry-run")
-    if (
-        parsed.operands[:1] in (("expire",), ("delete",), ("drop",))
-        and not parsed.has("-n")
-        and not git.in_scratch()
-    ):
+    removes = parsed.operands[:1] in (("expire",), ("delete",), ("drop",))
+    if removes and not parsed.has("-n") and not git.in_scratch():
         yield git.effect("git.reflog-expire", parsed.operands[1:])
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from corral.git.config import is_command, is_safe
+from corral.git.config import canonical, is_command, is_safe
 from corral.git.subcommands import READING
 from corral.model.effects import Effect, known, shown
 from corral.rules.files import acting
 from corral.rules.git import refs
-from corral.rules.git.command import COMMAND_VARIABLES, Command, canonical
+from corral.rules.git.command import COMMAND_VARIABLES, Command
 from corral.rules.options import Spec, parse
 
 _CONFIG = (

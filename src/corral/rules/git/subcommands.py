@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from corral import rules
 from corral.evidence.git import NoEvidence
 from corral.git import commandline
+from corral.git.config import is_true
 from corral.git.subcommands import ADDING, READING
 from corral.model.effects import Effect, known
 from corral.rules.call import Call
 from corral.rules.git import push, refs, settings, tree
-from corral.rules.git.command import Command, OnlyHelp, is_true
+from corral.rules.git.command import Command, OnlyHelp
 
 READERS: dict[str, Callable[[Command], Iterator[Effect]]] = {
     **dict.fromkeys((*READING, "bundle"), tree.output),

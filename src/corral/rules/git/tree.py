@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from corral.base.locations import inside
 from corral.evidence.git import NoEvidence
-from corral.git.config import is_command
+from corral.git.config import canonical, is_command, is_true
 from corral.model.effects import Effect, Target, known, placeholder
 from corral.rules.files import acting, creation, last_name
 from corral.rules.files.copy import destinations, moving
 from corral.rules.files.write import patched_files, reads_from_git
 from corral.rules.git import losses
-from corral.rules.git.command import Command, canonical, is_true
+from corral.rules.git.command import Command
 from corral.rules.options import Parsed
 
 _FROM_FILE = "--pathspec-from-file= --pathspec-file-nul"

@@ -110,11 +110,7 @@ def state_arguments(call: Call) -> Iterator[Effect]:
         if spelled.startswith("~/"):
             spelled = os.path.expanduser(spelled)
         target = call.target(spelled, True)
-        path = target.path or target.pattern
-        if (
-            path
-            and locations.inside(path, locations.state_dir())
-            and not locations.inside(path, call.world.scope.tmp)
-        ):
+        path = target.path or target.pattern or "/"
+        if locations.inside(path, locations.state_dir()) and not locations.inside(path, call.world.scope.tmp):
             yield call.effect("corral.state", [Target(shown(word))])
             return

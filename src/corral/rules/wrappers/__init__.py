@@ -36,12 +36,8 @@ def running_operands(call: Call, parsed: Parsed, skip: int = 0) -> Iterator[Effe
     words = parsed.operands[skip:]
     words = words[1:] if words[:1] == ("--",) else words
     yield from running(call, words)
-    if (
-        0 in parsed.doubtful
-        and words[1:]
-        and not registry.entries(words[0])
-        and not supplied.find_program(call, words[0])
-    ):
+    doubtful = 0 in parsed.doubtful and len(words) > 1
+    if doubtful and not (registry.entries(words[0]) or supplied.find_program(call, words[0])):
         rest = options.parse(words[1:], Spec(permute=False))
         yield from running_operands(call._replace(depth=deeper(call.depth)), rest)
 

@@ -73,9 +73,7 @@ def _read(args: tuple[str, ...]) -> tuple[str, set[str], list[str]]:
 
 def _with_functions(text: str, call: Call) -> str:
     """bash takes function definitions from its environment. Only those that the command line sets count."""
-    if call.env is call.world.env:
-        return text
-    names = [name for name in call.env if name.startswith("BASH_FUNC_") and name not in call.world.env]
+    names = [name for name in call.own_variables if name.startswith("BASH_FUNC_")]
     return "".join(f"{name[len('BASH_FUNC_') : -2]} {call.env[name]}\n" for name in names) + text
 
 

@@ -30,22 +30,20 @@ def _build(symbol: str, values: Values) -> object:
     return _BUILDERS[symbol](values) if symbol in _BUILDERS else next(iter(values), None)
 
 
+def _extended(first: Values, more: Values) -> Values:
+    """In place, so that a long list takes linear time."""
+    first += more
+    return first
+
+
 def _collected(values: Values) -> Values:
     """`things : thing | things thing`"""
-    if len(values) == 1:
-        return values
-    things: Values = values[0]
-    things.append(values[-1])
-    return things
+    return values if len(values) == 1 else _extended(values[0], values[-1:])
 
 
 def _joined(values: Values) -> Values:
     """Commands with the operators between them, as one flat list."""
-    if len(values) == 1:
-        return values
-    items: Values = values[0]
-    items += [values[1], *values[-1]]
-    return items
+    return values if len(values) == 1 else _extended(values[0], [values[1], *values[-1]])
 
 
 def _sequence(items: Values, terminator: str = ";") -> Node:
@@ -67,11 +65,7 @@ def _sequence(items: Values, terminator: str = ";") -> Node:
 
 def _stages(values: Values) -> Values:
     """The last stage comes first, since the grammar builds a pipeline from its end."""
-    if len(values) == 1:
-        return values
-    stages: Values = values[-1]
-    stages += values[0]
-    return stages
+    return values if len(values) == 1 else _extended(values[-1], values[0])
 
 
 def _pipeline(values: Values) -> Node:

@@ -1,0 +1,1 @@
+from tests.support.tables import sample  # noqa: F401
