@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from corral import gate
-from corral.approval import Answer, Question, answers, requests
+from corral.approval import Answer, HowToAsk, Question, answers, requests
 from corral.approval.answers import Approver
 from corral.base import locations
 from corral.base.errors import CorralError, Refused
@@ -33,8 +33,8 @@ def verdict(decision="ask", tallies=(), **finding):
     return Verdict(decision, "hash", (FINDING._replace(decision=decision, **finding),), (), tallies)
 
 
-def admit(judged, policy=POLICY, act=ACT, **means):
-    return gate.admit(act, judged, policy, terminal=False, **means)
+def admit(judged, policy=POLICY, act=ACT, judge_again=None, **how):
+    return gate.admit(act, judged, policy, HowToAsk(**how), judge_again=judge_again)
 
 
 def yes(_):
@@ -124,7 +124,7 @@ def test_a_rehearsal_uses_nothing_up():
 
 
 @pytest.mark.parametrize(
-    ("means", "why"), [({"timeout": 0}, "nobody"), ({"cancelled": lambda: True}, "stopped")]
+    ("means", "why"), [({"deadline": 0}, "nobody"), ({"cancelled": lambda: True}, "stopped")]
 )
 def test_a_caller_can_cut_the_wait_short(means, why):
     with queue.listening(), pytest.raises(Refused, match=why):

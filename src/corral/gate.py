@@ -1,30 +1,29 @@
-"""The only way to an approval: take a verdict, ask if it says so, and record before anything runs.
+"""The only way to an approval: take a verdict, ask if it says so, count, and record before anything runs.
 
 Commands, hook calls, tools and the guard all come through `admit`, which returns only once a signed
-record is on the disk. The code that asks and refuses is imported late: most commands need neither.
+record is on the disk.
 """
 
+import json
 import os
-import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from corral.approval import Answer, HowToAsk, Question, refusal
 from corral.base import text
+from corral.base.confinement import call_guard, confinement
 from corral.base.errors import REFUSED, CorralError, Refused
+from corral.model.calls import MAX_BYTES, ToolCall
 from corral.model.effects import Finding, Verdict
 from corral.model.policy import Policy
-from corral.store import halt
+from corral.store import counters, halt, runs
 from corral.store.audit.append import Log
-
-if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from corral.approval import Answer, Channel, Question
 
 # How often a person is asked about an act whose targets keep changing.
 _ROUNDS = 3
 # How many findings, and targets of each, a record spells out.
 _LOGGED = 20
+_BY_QUEUE = HowToAsk()
 
 
 class Act(NamedTuple):
@@ -41,9 +40,13 @@ class Act(NamedTuple):
 
     @property
     def stated_reason(self) -> str:
-        """An agent that cannot pass `--reason` ends its command with `# reason: ...`."""
-        _, marked, comment = self.command.rstrip().rpartition("\n")[2].rpartition("# reason:")
-        return self.reason.strip() or (comment.strip() if marked else "")
+        return self.reason.strip() or reason_in_comment(self.command)
+
+
+def reason_in_comment(command: str) -> str:
+    """An agent that cannot pass `--reason` ends its command with `# reason: ...`."""
+    _, marked, comment = command.rstrip().rpartition("\n")[2].rpartition("# reason:")
+    return comment.strip() if marked else ""
 
 
 class Admission(NamedTuple):
@@ -51,32 +54,25 @@ class Admission(NamedTuple):
     id: str
     # What a person agreed to.
     approved: tuple[Finding, ...] = ()
-    answer: "Answer | None" = None
+    answer: Answer | None = None
 
 
 def admit(
     act: Act,
     verdict: Verdict,
     policy: Policy,
+    how: HowToAsk = _BY_QUEUE,
     *,
     judge_again: Callable[[], Verdict] | None = None,
-    terminal: bool = True,
-    screen: "Callable[[], AbstractContextManager[object]] | None" = None,
-    preview: Callable[[], str] | None = None,
-    ask: "Channel | None" = None,
-    cancelled: Callable[[], bool] | None = None,
-    timeout: float | None = None,
 ) -> Admission:
     """Let `act` happen, or raise Refused with the message for the agent. Either way it is logged.
 
-    judge_again  a fresh verdict: if the targets changed while a person read, they are asked again
-    terminal     whether the question may appear there, within `screen()`
-    preview      the changes that a dry run makes
-    ask          a way to ask that comes before terminal and queue; never enough for a signature
-    cancelled    polled while waiting, which `timeout` cuts shorter than the policy does
+    `judge_again` gives a fresh verdict: if the targets changed while a person read, they are asked again.
     """
-    means = {"terminal": terminal, "screen": screen, "preview": preview, "ask": ask, "cancelled": cancelled}
-    case = _Case(act, verdict, policy, means, timeout)
+    if confinement():
+        _admit_inside_sandbox(act, verdict)
+        return Admission("")
+    case = _Case(act, verdict, policy, how)
     try:
         for _ in range(_ROUNDS):
             case.refuse_what_no_answer_allows()
@@ -84,8 +80,6 @@ def admit(
             if case.settle(judge_again):
                 break
         else:
-            from corral.approval import refusal
-
             raise refusal.unsettled(act.command, case.verdict.findings)
     except CorralError as error:
         raise case.recorded(error) from None
@@ -99,28 +93,48 @@ def admit(
     return Admission(case.id, tuple(f for f in case.verdict.findings if f.decision == "ask"), case.answer)
 
 
-def rehearse(
-    act: Act,
-    verdict: Verdict,
-    policy: Policy,
-    *,
-    preview: Callable[[], str] | None = None,
-    ask: "Channel | None" = None,
-    cancelled: Callable[[], bool] | None = None,
-    timeout: float | None = None,
-) -> None:
+def admit_unlogged(judge: Callable[[], Verdict]) -> bool:
+    """Count an act that has no findings, without a record: a build starts thousands of programs.
+
+    False if it has findings by now, or passes a limit. It must then go through `admit`.
+    """
+    with counters.turn():
+        verdict = judge()  # another run may have counted since
+        if verdict.findings or counters.over_limit(verdict.tallies):
+            return False
+        counters.spend(verdict.tallies)
+    return True
+
+
+def rehearse(act: Act, verdict: Verdict, policy: Policy, how: HowToAsk = _BY_QUEUE) -> None:
     """Ask and refuse as `admit` does, but admit nothing: approvals and counters stay for the real one."""
-    means = {"preview": preview, "ask": ask, "cancelled": cancelled, "rehearsal": True}
-    case = _Case(act, verdict, policy, means, timeout)
+    case = _Case(act, verdict, policy, how)
     try:
         case.refuse_what_no_answer_allows()
-        case.ask_if_needed()
+        case.ask_if_needed(rehearsal=True)
     except CorralError as error:
         raise case.recorded(error) from None
 
 
+def record_question(question: Question, policy: Policy) -> None:
+    """Log a question that an agent's own dialog will ask. After a no there, corral hears nothing more."""
+    fields = {
+        "command": question.command,
+        "cwd": question.cwd,
+        "workspace": question.workspace,
+        "conversation": question.conversation,
+        "decision": "ask",
+        "rule": question.rules[0],
+        "findings": [{"rule": rule, "decision": "ask"} for rule in question.rules],
+        "question": question.sha256,
+    }
+    Log(policy).append("question", fields)
+
+
 def finish(admission: Admission, policy: Policy, exit_code: int, **details: object) -> None:
     """Record how an admitted act ended. It has happened, so a failure here is only reported."""
+    if confinement():
+        return
     try:
         Log(policy).append("outcome", {"id": admission.id, "exit_code": exit_code, **details})
         if policy.approval.stop_after_refusals and exit_code != REFUSED:
@@ -135,8 +149,6 @@ def finish(admission: Admission, policy: Policy, exit_code: int, **details: obje
 
 def stop(workspace: str, why: str) -> int:
     """Refuse every act in `workspace` from now on, and end what runs there. Returns how much did."""
-    from corral.store import runs
-
     try:
         halt.stop(workspace, why)
     finally:
@@ -144,12 +156,36 @@ def stop(workspace: str, why: str) -> int:
     return ended
 
 
+def _admit_inside_sandbox(act: Act, verdict: Verdict) -> None:
+    """Here there is no log, no counter and nobody to ask. Only the outer guard can reach them."""
+    if confinement() == "unguarded":
+        _refuse_by_verdict(act, verdict)
+        if verdict.decision == "ask" or verdict.tallies:
+            raise refusal.inside_sandbox(act.command, verdict)
+        return
+    # The guard sees programs and files by itself, but no syscall shows the call of a tool.
+    for call in (effect for effect in verdict.effects if effect.verb == "call"):
+        _refuse_by_verdict(act, verdict)
+        request = ToolCall(
+            call.tool, act.command, call.risk, call.rule, call.reason, act.stated_reason, act.conversation
+        ).encode()
+        if len(request) > MAX_BYTES:
+            raise CorralError(f"the call is larger than {text.size(MAX_BYTES)}", "Split it up.")
+        if message := json.loads(call_guard(request)):
+            raise Refused(message)
+
+
+def _refuse_by_verdict(act: Act, verdict: Verdict) -> None:
+    if verdict.decision == "deny":
+        raise refusal.denied(act.command, verdict.findings)
+    if any(finding.needs.reason for finding in verdict.findings) and not act.stated_reason:
+        raise refusal.without_reason(act.command, verdict.findings)
+
+
 class _Case:
     """One act on its way through the gate, with its latest verdict and answer."""
 
-    def __init__(
-        self, act: Act, verdict: Verdict, policy: Policy, means: dict[str, Any], timeout: float | None
-    ) -> None:
+    def __init__(self, act: Act, verdict: Verdict, policy: Policy, how: HowToAsk) -> None:
         self.id = os.urandom(4).hex()
         self.act = act
         self.verdict = verdict
@@ -157,38 +193,26 @@ class _Case:
         self.answer: Answer | None = None
         # The hash of the question that `answer` is for.
         self._answered = ""
-        self._means = means
-        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self._how = how._replace(quiet=True) if act.kind == "hook" else how
 
     def refuse_what_no_answer_allows(self) -> None:
-        command, findings = self.act.command, self.verdict.findings
-        stopped = halt.stopped(self.policy.workspace, self.act.cwd)
-        unexplained = any(finding.needs.reason for finding in findings) and not self.act.stated_reason
-        if not (stopped or unexplained or self.verdict.tallies or self.verdict.decision == "deny"):
-            return
-        from corral.approval import refusal
-        from corral.store import counters
-
-        if stopped:
-            raise refusal.stopped(command, *stopped)
-        if self.verdict.decision == "deny":
-            raise refusal.denied(command, findings)
-        if unexplained:
-            raise refusal.without_reason(command, findings)
+        if stopped := halt.stopped(self.policy.workspace, self.act.cwd):
+            raise refusal.stopped(self.act.command, *stopped)
+        _refuse_by_verdict(self.act, self.verdict)
         if excess := counters.over_limit(self.verdict.tallies):
-            raise refusal.over_limit(command, findings, excess)
+            raise refusal.over_limit(self.act.command, self.verdict.findings, excess)
 
-    def ask_if_needed(self) -> None:
+    def ask_if_needed(self, *, rehearsal: bool = False) -> None:
         question = self._open_question()
         if question is None:
             return
-        from corral.approval import asking, refusal
+        from corral.approval import asking
 
         Log(self.policy)  # fail now: a yes that cannot be recorded is wasted
-        means = asking.Means(**self._means, deadline=self._deadline, quiet=self.act.kind == "hook")
-        if self.answer and not means.quiet:
+        if self.answer and not self._how.quiet:
             text.say("the targets have changed since that approval, so it does not count")
-        self.answer, self._answered = asking.obtain(question, self.policy, means), question.sha256
+        self.answer = asking.obtain(question, self.policy, self._how, use=not rehearsal)
+        self._answered = question.sha256
         if not self.answer.approved:
             raise refusal.unapproved(question, self.verdict.findings, self.answer)
 
@@ -196,8 +220,6 @@ class _Case:
         """Spend the act's tallies if its verdict still stands. False if it has to be asked about anew."""
         if not self.answer and not self.verdict.tallies:
             return True
-        from corral.store import counters
-
         # In turn, or ten racing deletions would each see a count of none.
         with counters.turn(needed=bool(self.verdict.tallies)):
             if judge_again:
@@ -208,11 +230,9 @@ class _Case:
             counters.spend(self.verdict.tallies)
         return True
 
-    def _open_question(self) -> "Question | None":
+    def _open_question(self) -> Question | None:
         if self.verdict.decision != "ask":
             return None
-        from corral.approval import Question
-
         act = self.act
         question = Question.about(act.command, act.cwd, self.verdict.findings, self.policy)
         if question.sha256 == self._answered:
@@ -228,8 +248,6 @@ class _Case:
         refusals = halt.count_refusal(workspace)
         if refusals < limit:
             return error
-        from corral.approval import refusal
-
         why = f"{text.count(refusals, 'refusal')} in a row"
         stop(workspace, why)
         Log(self.policy).append("stop", {"workspace": workspace, "by": "policy", "reason": why})
@@ -250,7 +268,7 @@ class _Case:
             "rule": findings[0].rule if findings else None,
             "findings": [_logged(finding) for finding in findings[:_LOGGED]],
             "answer": self.answer and self.answer.to_json() | {"sha256": self._answered},
-            "refusal": error and error.message.partition("\n")[0].removeprefix("refused: "),
+            "refusal": error and error.summary,
             "reason": act.stated_reason,
             "conversation": act.conversation,
             "run": act.run_id,
@@ -271,7 +289,7 @@ def _logged(finding: Finding) -> dict[str, object]:
     }
 
 
-def _announce(verdict: Verdict, answer: "Answer | None") -> None:
+def _announce(verdict: Verdict, answer: Answer | None) -> None:
     """One line for what destroys something without a question."""
     passed = [f for f in verdict.findings if f.decision == "allow" and f.effect.risk == "destructive"]
     if answer and answer.channel in ("grant", "plan"):

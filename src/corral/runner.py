@@ -1,11 +1,13 @@
 """One run: judge it, pass the gate, then start the sandbox with its guard."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from corral import gate, guard, judge, sandbox
+from corral.approval import HowToAsk
+from corral.base.confinement import confinement
 from corral.base.diagnostics import note
 from corral.base.errors import REFUSED, CorralError, Refused
 from corral.base.text import command_line, say
@@ -13,13 +15,9 @@ from corral.model.effects import Effect, Target, Verdict
 from corral.model.policy import Policy
 from corral.policy import gitmode
 from corral.sandbox import nesting
+from corral.sandbox.backends.base import Enclosure
 from corral.sandbox.credentials import secrets
-
-if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from corral.approval import Channel
-    from corral.sandbox.backends.base import Enclosure
+from corral.sandbox.job import BorrowScreen
 
 
 class Request(NamedTuple):
@@ -28,16 +26,12 @@ class Request(NamedTuple):
     env: Mapping[str, str]
     # The text that is judged, shown and logged. None: `argv` itself.
     script: str | None = None
-    # Whether a question may go to the terminal.
-    terminal: bool = True
+    # Its deadline is for the question before the start. Those of the guard get the policy's timeout.
+    how_to_ask: HowToAsk = HowToAsk(terminal=True)
     reason: str = ""
     conversation: str = ""
     timeout: float | None = None
     dry_run: bool = False
-    # One more way to ask, tried first.
-    ask: "Channel | None" = None
-    # How long the gate may wait for an answer. None: the policy's timeout.
-    patience: float | None = None
     # A long-lived shell or agent, each of whose commands the guard treats by itself.
     wrapped: bool = False
 
@@ -58,8 +52,8 @@ def original_environment() -> dict[str, str]:
 
 def run(request: Request, policy: Policy) -> int:
     """Run a command and return its exit code. Raises Refused, or CorralError if nothing could run."""
-    if confinement := nesting.confinement():
-        _leave_to_outer_corral(request, policy, guarded=confinement == "guarded")
+    if confinement():
+        _leave_to_outer_corral(request, policy)
     for warning in policy.warnings:
         say(warning)
     note("policy", workspace=policy.workspace, layers=policy.sources)
@@ -79,32 +73,17 @@ def run(request: Request, policy: Policy) -> int:
             begun.close()
 
 
-def _admit_and_run(request: Request, job: sandbox.Job, verdict: Verdict, begun: "Enclosure | None") -> int:
-    act, policy, preview = _act(request), job.policy, partial(_preview, job, verdict)
-    admission = gate.admit(
-        act,
-        verdict,
-        policy,
-        judge_again=partial(_judge, request, policy),
-        terminal=request.terminal,
-        preview=preview,
-        ask=request.ask,
-        timeout=request.patience,
-    )
+def _admit_and_run(request: Request, job: sandbox.Job, verdict: Verdict, begun: Enclosure | None) -> int:
+    act, policy = _act(request), job.policy
+    how = request.how_to_ask._replace(preview=partial(_preview, job, verdict))
+    admission = gate.admit(act, verdict, policy, how, judge_again=partial(_judge, request, policy))
     note("admitted", id=admission.id, git_writable=job.git_writable)
     job = job._replace(run_id=admission.id)
     if advice := sandbox.advice(job, verdict.effects):
         say(advice)
     try:
         watcher = guard.create(
-            job,
-            act,
-            admission,
-            verdict=verdict,
-            terminal=request.terminal,
-            wrapped=request.wrapped,
-            preview=preview,
-            ask=request.ask,
+            guard.Run(job, act, verdict, admission, how._replace(deadline=None), _preview, request.wrapped)
         )
         outcome = sandbox.run(job, watcher, partial(_admit_host, request, job), begun)
     except CorralError as error:
@@ -123,18 +102,11 @@ def _admit_and_run(request: Request, job: sandbox.Job, verdict: Verdict, begun: 
     return exit_code
 
 
-def rehearse(request: Request, policy: Policy, *, cancelled: Callable[[], bool] | None = None) -> None:
+def rehearse(request: Request, policy: Policy) -> None:
     """Ask and refuse as `run` would, but run nothing: the approval is kept for the run that follows."""
     verdict = _judge(request, policy)
-    gate.rehearse(
-        _act(request)._replace(kind="hook"),
-        verdict,
-        policy,
-        preview=lambda: _preview(_job(request, policy, verdict), verdict),
-        ask=request.ask,
-        cancelled=cancelled,
-        timeout=request.patience,
-    )
+    how = request.how_to_ask._replace(preview=lambda: _preview(_job(request, policy, verdict), verdict))
+    gate.rehearse(_act(request)._replace(kind="hook"), verdict, policy, how)
 
 
 def _judge(request: Request, policy: Policy) -> Verdict:
@@ -170,7 +142,7 @@ def _admit_host(
     job: sandbox.Job,
     host: str,
     port: int,
-    screen: "Callable[[], AbstractContextManager[None]]",
+    screen: BorrowScreen,
     leads_to: str = "",
 ) -> bool:
     """Whether the command may reach a host that the allowlist lacks, or that `leads_to` such an address."""
@@ -195,14 +167,7 @@ def _admit_host(
     verdict = judge.effects([effect], request.text, job.policy, live=True)
     act = _act(request)._replace(kind="guard", run_id=job.run_id)
     try:
-        gate.admit(
-            act,
-            verdict,
-            job.policy,
-            terminal=request.terminal,
-            screen=screen,
-            ask=request.ask,
-        )
+        gate.admit(act, verdict, job.policy, request.how_to_ask._replace(screen=screen, deadline=None))
     except CorralError as error:
         say(str(error))
         return False
@@ -232,14 +197,13 @@ def _dry_run(act: gate.Act, job: sandbox.Job, verdict: Verdict) -> int:
     return result.exit_code
 
 
-def _leave_to_outer_corral(request: Request, policy: Policy, *, guarded: bool) -> NoReturn:
-    """Inside a sandbox there is no log and nobody to ask; the outer guard sees to both."""
+def _leave_to_outer_corral(request: Request, policy: Policy) -> NoReturn:
+    """There is a sandbox already, so the command takes this process's place."""
     if request.dry_run or request.timeout:
         raise CorralError(
             "--dry-run and --timeout do not work inside corral's sandbox", "Give them to the outer corral."
         )
-    if not guarded and (verdict := _judge(request, policy)).decision != "allow":
-        from corral.approval import refusal
-
-        raise refusal.denied(request.text, verdict.findings)
+    # A guard takes each program to the outer gate by itself.
+    if confinement() == "unguarded":
+        gate.admit(_act(request), _judge(request, policy), policy)
     nesting.become(request.argv, request.cwd, request.env)

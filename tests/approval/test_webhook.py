@@ -3,11 +3,13 @@
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from corral import gate, judge, policy
+from corral.approval import HowToAsk
 from corral.base.errors import Refused
 from tests.support.approvals import Server, keygen, waiting
 from tests.support.world import Project
@@ -53,11 +55,9 @@ def scripted(here, monkeypatch):
         server.shutdown()
 
 
-def admit(project, **means):
+def admit(project, **how):
     loaded, cwd = policy.load(), str(project.path)
-    return gate.admit(
-        gate.Act(DELETE, cwd), judge.script(DELETE, loaded, cwd), loaded, terminal=False, **means
-    )
+    return gate.admit(gate.Act(DELETE, cwd), judge.script(DELETE, loaded, cwd), loaded, HowToAsk(**how))
 
 
 def test_it_posts_and_then_polls_with_its_token(here, scripted):
@@ -95,7 +95,7 @@ def test_anything_else_means_no(here, scripted, reply, why):
 def test_the_timeout_means_no(here, scripted):
     scripted.replies = [(200, '{"status": "PENDING"}')]
     with pytest.raises(Refused, match="nobody answered"):
-        admit(here, timeout=1)
+        admit(here, deadline=time.monotonic() + 1)
 
 
 def test_no_server_and_no_token_mean_no(here, scripted, monkeypatch):

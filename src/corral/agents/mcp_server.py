@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field
 from corral import __version__, policy, runner
 from corral.agents import claude, flags
 from corral.agents.python import api
-from corral.approval import Answer, Question, wording
+from corral.approval import Answer, HowToAsk, Question, wording
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path, size
@@ -157,7 +157,7 @@ def _rehearse(
     try:
         loaded = policy.load(options)
         ask = set_aside if can_elicit and loaded.approval.terminal else None
-        runner.rehearse(request._replace(ask=ask), loaded, cancelled=given_up.is_set)
+        runner.rehearse(request._replace(how_to_ask=HowToAsk(ask=ask, cancelled=given_up.is_set)), loaded)
     except CorralError as error:
         return Rehearsal(refusal=f"corral: {error}")
     return Rehearsal(question=questions[-1] if questions else None)

@@ -5,11 +5,12 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from corral import policy as policies
 from corral import runner
 from corral.agents import claude, flags
+from corral.approval import Answer, Channel, HowToAsk, Question
+from corral.base.confinement import confinement
 from corral.base.errors import UsageError
 from corral.base.text import quote
 from corral.model.policy import Policy
@@ -17,9 +18,6 @@ from corral.policy.workspace import current_folder
 from corral.sandbox import nesting
 from corral.store import handoffs
 from corral.store.handoffs import Handoff
-
-if TYPE_CHECKING:
-    from corral.approval import Answer, Channel, Question
 
 _USAGE = "Usage: corral-shell [-c] SCRIPT"
 # Startup files are not read, whatever these ask: they would run unjudged.
@@ -37,7 +35,7 @@ def main(args: list[str]) -> int:
         print(f"{_USAGE}\n\nLike `corral -c SCRIPT`, but it never asks on the terminal.")
         return 0
     as_prefix = len(args) == 1 and claude.is_our_prefix(os.environ.get(claude.PREFIX_VARIABLE, ""))
-    if as_prefix and nesting.confinement() == "guarded":
+    if as_prefix and confinement() == "guarded":
         # Under `corral claude`, which sees to everything.
         nesting.become(("bash", "-c", args[0]), ".", runner.original_environment())
     if as_prefix and (call := claude.unwrap(args[0])):
@@ -84,7 +82,7 @@ def _run_tool_call(call: claude.Script) -> int:
 @contextmanager
 def _reporting_folder(call: claude.Script) -> Iterator[str]:
     """The client follows `cd` through a file that the sandbox cannot write, so a pipe carries it out."""
-    if nesting.confinement():
+    if confinement():
         yield f"{call.body} && pwd -P >| {quote(call.cwd_file)}"
         return
     reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -148,20 +146,16 @@ def _run(
         script=script,
         cwd=current_folder(),
         env=runner.original_environment(),
-        terminal=False,
         reason=given.get("reason", [""])[-1],
         conversation=os.environ.get("CORRAL_CONVERSATION") or os.environ.get("CLAUDE_CODE_SESSION_ID", ""),
         timeout=flags.seconds(given),
-        ask=_answer_from(handoff) if handoff else None,
-        patience=None if may_wait else 0,
+        how_to_ask=HowToAsk(ask=_answer_from(handoff) if handoff else None, deadline=None if may_wait else 0),
     )
     return runner.run(request, policy)
 
 
 def _answer_from(handoff: Handoff) -> "Channel":
     def answer(question: "Question") -> "Answer | None":
-        from corral.approval import Answer
-
         # The guard's questions are new ones.
         if question.process or not handoff.question:
             return None

@@ -6,10 +6,10 @@ from contextlib import suppress
 from corral import runner
 from corral.agents.clients import CLIENTS, Client, Home
 from corral.base import locations
+from corral.base.confinement import confinement
 from corral.model.policy import Policy
 from corral.model.scope import PathRule, Scope
 from corral.runner import Request
-from corral.sandbox import nesting
 
 _SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "fish")
 _SHELL_OPTIONS_WITH_VALUE = ("-o", "+o", "-O", "+O", "--rcfile", "--init-file")
@@ -19,7 +19,7 @@ def run(request: Request, policy: Policy) -> int:
     """Run any program; one that takes commands for as long as it lives is given what it needs."""
     name = os.path.basename(request.argv[0])
     client = CLIENTS.get(name)
-    if client and client.wraps and not nesting.confinement():
+    if client and client.wraps and not confinement():
         return _run_agent(name, client, *_long_lived(request, policy))
     if name in _SHELLS and _reads_commands(request.argv[1:]):
         return runner.run(*_long_lived(request, policy))

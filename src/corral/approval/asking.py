@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import NamedTuple
+from contextlib import suppress
 
 from corral.approval import requests, signatures, terminal, wording
-from corral.approval.question import Answer, Channel, Question
+from corral.approval.how_to_ask import HowToAsk
+from corral.approval.question import Answer, Question
 from corral.approval.terminal import NoAnswer, Patience
 from corral.base import text
 from corral.base.errors import CorralError
@@ -18,29 +18,16 @@ _REPORT_SECONDS = 2
 _CANCELLED = "the caller stopped waiting"
 
 
-class Means(NamedTuple):
-    """What the caller has to offer for asking. `gate.admit` describes each."""
+def obtain(question: Question, policy: Policy, how: HowToAsk, *, use: bool = True) -> Answer:
+    """Never a yes by default: whatever goes wrong is a no, or raises.
 
-    terminal: bool = False
-    screen: Callable[[], AbstractContextManager[object]] | None = None
-    preview: Callable[[], str] | None = None
-    ask: Channel | None = None
-    cancelled: Callable[[], bool] | None = None
-    # On the monotonic clock.
-    deadline: float | None = None
-    # Whether stderr must stay empty unless the act is refused.
-    quiet: bool = False
-    # Whether an approval in the queue is left there, unused.
-    rehearsal: bool = False
-
-
-def obtain(question: Question, policy: Policy, means: Means) -> Answer:
-    """Never a yes by default: whatever goes wrong is a no, or raises."""
+    Without `use`, an approval in the queue stays there for the real run.
+    """
     try:
         if obstacle := signatures.obstacle(question):
             raise NoAnswer(obstacle)
-        standing = requests.take(question, use=not means.rehearsal) or _granted(question)
-        return standing or _asked(question, policy, means)
+        standing = requests.take(question, use=use) or _granted(question)
+        return standing or _asked(question, policy, how, use)
     except NoAnswer as why:
         return Answer(False, reason=str(why))
     except KeyboardInterrupt:
@@ -71,46 +58,46 @@ def _granted(question: Question) -> Answer | None:
     return Answer(True, by, "grant", "grant " + ", ".join(grant.id for grant in used))
 
 
-def _asked(question: Question, policy: Policy, means: Means) -> Answer:
+def _asked(question: Question, policy: Policy, how: HowToAsk, use: bool) -> Answer:
     if question.needs.dry_run_diff:
-        question = question._replace(diff=_required_diff(means))
+        question = question._replace(diff=_required_diff(how))
     # A plain yes is no signature, wherever it comes from.
-    answer = None if question.needs.signatures else _asked_directly(question, policy, means)
+    answer = None if question.needs.signatures else _asked_directly(question, policy, how)
     if answer is None:
-        return _asked_through_queue(question, policy, means)
+        return _asked_through_queue(question, policy, how, use)
     requests.grant_if_given(question, answer)
     return answer
 
 
-def _asked_directly(question: Question, policy: Policy, means: Means) -> Answer | None:
-    if means.ask and (answer := means.ask(question)):
+def _asked_directly(question: Question, policy: Policy, how: HowToAsk) -> Answer | None:
+    if how.ask and (answer := how.ask(question)):
         return answer
-    if not (means.terminal and policy.approval.terminal and terminal.available()):
+    if not (how.terminal and policy.approval.terminal and terminal.available()):
         return None
-    patience = _patience(question, _wait_seconds(policy, means), means)
-    with means.screen() if means.screen else nullcontext():
-        return terminal.ask(question, patience, means.preview and (lambda: _optional_diff(means)))
+    patience = _patience(question, _wait_seconds(policy, how), how)
+    with how.screen():
+        return terminal.ask(question, patience, how.preview and (lambda: _optional_diff(how)))
 
 
-def _asked_through_queue(question: Question, policy: Policy, means: Means) -> Answer:
+def _asked_through_queue(question: Question, policy: Policy, how: HowToAsk, use: bool) -> Answer:
     settings = policy.approval
     channel = "webhook" if settings.webhook else "queue"
-    seconds = _wait_seconds(policy, means) if settings.webhook or queue.anyone_listens() else 0
-    patience = _patience(question, seconds, means)
+    seconds = _wait_seconds(policy, how) if settings.webhook or queue.anyone_listens() else 0
+    patience = _patience(question, seconds, how)
     give_up = time.monotonic() + seconds
     while True:
         seconds = max(0, give_up - time.monotonic())
         request = requests.file(question, settings.expiry_seconds, seconds)
-        if seconds and not means.quiet:
+        if seconds and not how.quiet:
             text.say(f"waiting up to {wording.duration(seconds)} for approval of request {request.id}")
         try:
             request = _decided(request, policy, seconds, patience)
         except (NoAnswer, KeyboardInterrupt) as why:
             requests.stop_waiting(request.id)
             return Answer(False, "", channel, str(why) or "the wait was interrupted", request=request.id)
-        if means.cancelled and means.cancelled():
+        if how.cancelled():
             raise NoAnswer(_CANCELLED)
-        if answer := requests.take(question, use=not means.rehearsal):
+        if answer := requests.take(question, use=use):
             return answer
         # A no is for all who waited. A yes is for one, so the others ask again.
         if request.state == "rejected":
@@ -135,17 +122,17 @@ def _polled(request: queue.Request, patience: Patience, fetch: Callable[[], None
     return request
 
 
-def _wait_seconds(policy: Policy, means: Means) -> float:
-    if means.deadline is None:
+def _wait_seconds(policy: Policy, how: HowToAsk) -> float:
+    if how.deadline is None:
         return policy.approval.timeout_seconds
-    return max(0, min(policy.approval.timeout_seconds, means.deadline - time.monotonic()))
+    return max(0, min(policy.approval.timeout_seconds, how.deadline - time.monotonic()))
 
 
-def _patience(question: Question, seconds: float, means: Means) -> Patience:
+def _patience(question: Question, seconds: float, how: HowToAsk) -> Patience:
     deadline = time.monotonic() + seconds
 
     def check() -> None:
-        if means.cancelled and means.cancelled():
+        if how.cancelled():
             raise NoAnswer(_CANCELLED)
         if halt.stopped(question.workspace, question.cwd):
             raise NoAnswer("the workspace was stopped")
@@ -156,18 +143,18 @@ def _patience(question: Question, seconds: float, means: Means) -> Patience:
     return check
 
 
-def _required_diff(means: Means) -> str:
+def _required_diff(how: HowToAsk) -> str:
     missing = "the policy requires that the approver sees a dry run (dry_run_diff)"
-    if means.preview is None:
+    if how.preview is None:
         raise NoAnswer(f"{missing}, and none can be made here; run the command with `corral -c`")
     try:
-        return means.preview() or "no changes"
+        return how.preview() or "no changes"
     except CorralError as error:
         raise NoAnswer(f"{missing}, which failed: {error.message}") from None
 
 
-def _optional_diff(means: Means) -> str:
+def _optional_diff(how: HowToAsk) -> str:
     try:
-        return (means.preview() if means.preview else "") or "no changes"
+        return (how.preview() if how.preview else "") or "no changes"
     except CorralError as error:
         return f"nothing, since it failed: {error.message}"

@@ -7,7 +7,7 @@ from corral.approval.question import Answer, Question
 from corral.approval.wording import clipped
 from corral.base.errors import Refused
 from corral.base.text import quote, short_path
-from corral.model.effects import Finding, Tally
+from corral.model.effects import Finding, Tally, Verdict
 
 _LISTED = 5
 _NO_DETOUR = (
@@ -58,6 +58,12 @@ def unsettled(command: str, findings: Sequence[Finding]) -> Refused:
     return _refused(command, why, findings, "Stop whatever is changing them, then try again.")
 
 
+def inside_sandbox(command: str, verdict: Verdict) -> Refused:
+    cannot = "ask for its approval" if verdict.decision == "ask" else "count it toward the policy's limit"
+    why = f"corral cannot {cannot} from inside a sandbox that has no guard"
+    return _refused(command, why, verdict.findings, "A person can run it with the outer corral.")
+
+
 def stopped(command: str, workspace: str, why: str) -> Refused:
     return _refused(
         command,
@@ -89,4 +95,6 @@ def _refused(command: str, why: str, findings: Sequence[Finding], *steps: str) -
     lines += [
         f"  safer: {clipped(hint)}" for hint in dict.fromkeys(f.hint for f in findings[:_LISTED]) if hint
     ]
-    return Refused("\n".join([*lines, *(f"  {clipped(step)}" for step in steps), f"  {_NO_DETOUR}"]))
+    refusal = Refused("\n".join([*lines, *(f"  {clipped(step)}" for step in steps), f"  {_NO_DETOUR}"]))
+    refusal.why = clipped(why, 2000)
+    return refusal

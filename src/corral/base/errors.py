@@ -16,6 +16,11 @@ class CorralError(Exception):
         self.message = message
         self.hint = hint
 
+    @property
+    def summary(self) -> str:
+        """The cause in one line, for the log."""
+        return self.message.partition("\n")[0]
+
     def __str__(self) -> str:
         return f"{self.message}\n  {self.hint}" if self.hint else self.message
 
@@ -32,3 +37,9 @@ class Refused(CorralError):
     """The policy or a person said no. The message is written for the agent."""
 
     exit_code = REFUSED
+    # The cause by itself, where the message says more.
+    why = ""
+
+    @property
+    def summary(self) -> str:
+        return self.why or super().summary

@@ -8,11 +8,11 @@ import click
 from corral import guard, policy, sandbox
 from corral.agents import doctor as agents
 from corral.base import locations
+from corral.base.confinement import confinement
 from corral.base.errors import FAILED, CorralError
 from corral.base.text import printable, short_path
 from corral.cli.options import policy_options
 from corral.model.policy import Options, Policy
-from corral.sandbox import nesting
 from corral.sandbox.diagnose import health, remedies
 from corral.sandbox.diagnose.health import Report
 
@@ -42,7 +42,7 @@ def _indented(text: str) -> str:
 
 
 def _reports(options: Options) -> Iterator[Report]:
-    if nesting.confinement():
+    if confinement():
         yield Report("note", "this is inside corral's sandbox", "Run `corral doctor` outside it.")
         return
     try:

@@ -4,6 +4,7 @@ import os
 import sys
 from typing import NamedTuple
 
+from corral.base.confinement import confinement
 from corral.base.errors import CorralError, UsageError
 from corral.cli import SUBCOMMANDS
 from corral.cli.flags import NETWORKS, RUN_FLAGS
@@ -115,10 +116,9 @@ def main(invocation: Invocation) -> int:
     from corral import policy, runner
     from corral.base import diagnostics
     from corral.policy.workspace import current_folder
-    from corral.sandbox import nesting
 
     tightened = invocation.options._replace(allow=(), workspace=None) != Options()
-    if tightened and nesting.confinement():
+    if tightened and confinement():
         raise CorralError(
             "a sandbox cannot change its policy from inside", "Give these options to the outer corral."
         )

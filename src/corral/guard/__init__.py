@@ -8,43 +8,29 @@ files/, git/        a change to a file, and to a repository
 reporter            takes the effects to the judge and the gate
 """
 
-from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
 
 from corral.base.errors import CorralError
 from corral.base.text import say
-from corral.gate import Act, Admission
-from corral.model.effects import Verdict
+from corral.guard.dry_run import DryRunGuard
+from corral.guard.intercept import kernel
+from corral.guard.run import Run
+from corral.guard.watcher import Guard
 from corral.sandbox import Job, Watcher
 
-if TYPE_CHECKING:
-    from corral.approval import Channel
-
-__all__ = ["create", "for_dry_run", "obstacle"]
+__all__ = ["Run", "create", "for_dry_run", "obstacle"]
 
 
 @cache
 def obstacle() -> str | None:
     """Why the guard cannot run here, if it cannot."""
-    from corral.guard.intercept import kernel
-
     error = kernel.obstacle()
     return error.strerror if error else None
 
 
-def create(
-    job: Job,
-    act: Act,
-    admission: Admission,
-    *,
-    verdict: Verdict,
-    terminal: bool,
-    wrapped: bool,
-    preview: Callable[[], str] | None = None,
-    ask: "Channel | None" = None,
-) -> Watcher | None:
+def create(run: Run) -> Watcher | None:
     """The guard for an admitted command. None where the policy turns it off, or can do without it."""
+    job = run.job
     if job.policy.guard == "off":
         return None
     if why := obstacle():
@@ -55,15 +41,11 @@ def create(
             )
         say(f"running without the guard ({why}): what scripts delete is neither asked about nor kept")
         return None
-    from corral.guard.watcher import Guard, Means
-
-    return Guard(job, Means(act, terminal, preview, ask), verdict, admission, wrapped=wrapped)
+    return Guard(run)
 
 
 def for_dry_run(job: Job) -> Watcher | None:
     """A guard that only keeps outward programs from starting. It serves one run."""
     if job.policy.guard == "off" or obstacle():
         return None
-    from corral.guard.dry_run import DryRunGuard
-
     return DryRunGuard(job)

@@ -1,10 +1,13 @@
 """Hands a stopped syscall to whichever part of the guard it concerns."""
 
 import errno
+import fcntl
+import json
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
+from corral.base import confinement
 from corral.guard.intercept import seccomp
 from corral.guard.intercept.arguments import Arguments, Reader, detail, signed
 from corral.guard.intercept.listener import Done, Listener
@@ -13,6 +16,8 @@ from corral.guard.intercept.syscalls import Syscall
 from corral.guard.process.tree import Caller
 from corral.guard.programs import Programs
 from corral.guard.reporter import Reporter
+from corral.model import calls
+from corral.model.calls import ToolCall
 from corral.sandbox import Box, Job
 
 if TYPE_CHECKING:
@@ -142,7 +147,10 @@ class Decoder:
 
     def truncate(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         # pytest empties a nameless file several times for each test.
-        if call.path[1] is None and not os.stat(f"/proc/{caller.thread}/fd/{signed(args[0])}").st_nlink:
+        descriptor = f"/proc/{caller.thread}/fd/{signed(args[0])}"
+        if call.path[1] is None and not os.stat(descriptor).st_nlink:
+            if detail(call, args) == confinement.PROBE:
+                self._answer_call(caller, descriptor)
             return
         found = self._reader.find(caller.thread, call.path, args, follow=True)
         shrinks = found.status is not None and detail(call, args) < found.status.st_size
@@ -191,6 +199,18 @@ class Decoder:
 
     def change_view(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         self._resolver.views_differ = True
+
+    def _answer_call(self, caller: Caller, descriptor: str) -> NoReturn:
+        """See `confinement.call_guard`."""
+        with open(os.open(descriptor, os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as file:
+            fcntl.fcntl(file, fcntl.F_GET_SEALS)  # fails unless the file lies in memory
+            try:
+                call = ToolCall.decode(file.read(calls.MAX_BYTES))
+            except ValueError:
+                raise OSError(errno.EINVAL, "no well-formed call") from None
+            reply = json.dumps(self._reporter.admit_call(caller, call)).encode()
+            file.truncate(os.pwrite(file.fileno(), reply, 0))
+        raise Done
 
     def _open(self, caller: Caller, call: Syscall, args: Arguments, flags: int, root: str = "") -> None:
         folder, text = self._reader.place(caller.thread, call.path, args)

@@ -3,9 +3,11 @@
 import errno
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from corral import gate, judge
+from corral.approval import HowToAsk
 from corral.base import locations, text
 from corral.base.errors import CorralError, Refused
 from corral.guard.intercept import kernel
@@ -14,7 +16,8 @@ from corral.guard.process import tree
 from corral.guard.process.command import Command
 from corral.guard.process.permits import DELETING
 from corral.guard.process.tree import Caller, Starts
-from corral.guard.watcher import Means
+from corral.guard.run import Run
+from corral.model.calls import ToolCall
 from corral.model.effects import Effect, Finding, Tally, Target, Verdict, strictest
 from corral.model.policy import Policy
 from corral.sandbox import Box
@@ -39,9 +42,9 @@ class Case(NamedTuple):
 
 
 class Reporter:
-    def __init__(self, policy: Policy, means: Means, box: Box, listener: Listener) -> None:
-        self.policy = policy
-        self._means = means
+    def __init__(self, run: Run, box: Box, listener: Listener) -> None:
+        self.policy = run.job.policy
+        self._run = run
         self._box = box
         self._listener = listener
         # The command whose refusal the runner will report, with exit code 126.
@@ -67,6 +70,34 @@ class Reporter:
         _use_prepaid(command, whole.tallies, has_parts=case.has_parts())
         return whole
 
+    def admit_call(self, caller: Caller, call: ToolCall) -> str:
+        """A tool's call, passed on by a corral inside the sandbox. Returns the refusal, or else nothing."""
+        judged = partial(judge.effects, [call.effect], call.text, self.policy)
+        act = gate.Act(
+            call.text, self._cwd(caller), "tool", call.reason, call.conversation, self._run.job.run_id
+        )
+        try:
+            with self._listener.aside():
+                gate.admit(
+                    act,
+                    judged(),
+                    self.policy,
+                    self._how_to_ask(caller)._replace(preview=None),
+                    judge_again=judged,
+                )
+        except CorralError as error:
+            return str(error)
+        return ""
+
+    def _how_to_ask(self, caller: Caller) -> HowToAsk:
+        return self._run.how_to_ask._replace(screen=self._box.screen, cancelled=lambda: _has_given_up(caller))
+
+    def _cwd(self, caller: Caller) -> str:
+        try:
+            return os.readlink(f"/proc/{caller.thread}/cwd")
+        except OSError:
+            return self._run.act.cwd
+
     def stop_if_refused(self, command: Command) -> None:
         if command.refusal:
             raise PermissionError(errno.EPERM, "the command was refused")
@@ -84,7 +115,7 @@ class Reporter:
         shown = text.command_line(caller.process.argv)
         verdict = judge.effects([effect], shown, self.policy._replace(rules=()), live=True)
         try:
-            gate.admit(self._act(caller, shown), verdict, self.policy, terminal=False)
+            gate.admit(self._act(caller, shown), verdict, self.policy)
         except CorralError:
             self.tell(caller, message)
 
@@ -141,7 +172,8 @@ class Reporter:
         return True
 
     def _admit(self, caller: Caller, case: Case, whole: Verdict) -> Verdict:
-        command, means = caller.process.command, self._means
+        command = caller.process.command
+        how = self._run.how_to_ask._replace(screen=self._box.screen, cancelled=lambda: _has_given_up(caller))
 
         def judge_again() -> Verdict:
             nonlocal whole
@@ -155,17 +187,7 @@ class Reporter:
             act = act._replace(process=f"{act.process} (a yes also covers its further deletions)")
         try:
             with self._listener.aside():
-                admission = gate.admit(
-                    act,
-                    verdict,
-                    self.policy,
-                    judge_again=judge_again,
-                    terminal=means.terminal,
-                    screen=self._box.screen,
-                    preview=means.preview,
-                    ask=means.ask,
-                    cancelled=lambda: _has_given_up(caller),
-                )
+                admission = gate.admit(act, verdict, self.policy, how, judge_again=judge_again)
         except CorralError as error:
             if not _has_given_up(caller):
                 self.refuse(caller, error)
@@ -192,7 +214,7 @@ class Reporter:
             asking.release()
 
     def _act(self, caller: Caller, shown: str) -> gate.Act:
-        act, process = self._means.act, caller.process
+        act, process = self._run.act, caller.process
         try:
             cwd = os.readlink(f"/proc/{caller.thread}/cwd")
         except OSError:
@@ -205,7 +227,7 @@ class Reporter:
 
     def _reason(self, command: Command) -> str:
         """The run's, or one that a wrapped agent gave in a comment."""
-        return self._means.act.stated_reason or gate.Act(command.text, "").stated_reason
+        return self._run.act.stated_reason or gate.Act(command.text, "").stated_reason
 
 
 def _is_long(shown: str) -> bool:

@@ -7,7 +7,6 @@ import time
 from corral.base import diagnostics
 from corral.base.errors import CorralError
 from corral.base.text import say, short_path
-from corral.gate import Admission
 from corral.guard.dispatch import Decoder
 from corral.guard.intercept import kernel, syscalls
 from corral.guard.intercept.arguments import Arguments
@@ -18,9 +17,8 @@ from corral.guard.process.open_files import Writers
 from corral.guard.process.tree import Caller, Process, Tree
 from corral.guard.programs import Programs
 from corral.guard.reporter import Reporter
-from corral.guard.watcher import Means
-from corral.model.effects import Verdict
-from corral.sandbox import Box, Job
+from corral.guard.run import Run
+from corral.sandbox import Box
 
 _TICK_SECONDS = 0.25
 # These change no file, so they do not keep a long-lived program's own command going.
@@ -28,14 +26,15 @@ _INCIDENTAL = ("connect", "kill", "execute")
 
 
 class Session:
-    def __init__(self, job: Job, means: Means, box: Box, listener: Listener, *, wrapped: bool) -> None:
+    def __init__(self, run: Run, box: Box, listener: Listener) -> None:
+        job, wrapped, self._run = run.job, run.wrapped, run
         self._listener = listener
         self._workspace = job.policy.workspace
         self._writers = Writers(lambda: self._tree.living())
         self._commands = Commands(job.run_id, job.policy, self._writers, wrapped=wrapped)
-        self._reporter = Reporter(job.policy, means, box, listener)
+        self._reporter = Reporter(run, box, listener)
         status = tree.status(box.pid)
-        self._root = Process(box.pid, status.born if status else 0, self._commands.new(means.act.command))
+        self._root = Process(box.pid, status.born if status else 0, self._commands.new(run.act.command))
         self._root.command.leaders.append(self._root)
         self._reporter.reported = None if wrapped else self._root.command
         self._wrapped = wrapped
@@ -49,7 +48,8 @@ class Session:
             for number, call in syscalls.by_number(kernel.MACHINE).items()
         }
 
-    def start(self, verdict: Verdict, admission: Admission) -> None:
+    def start(self) -> None:
+        verdict, admission = self._run.verdict, self._run.admission
         self._root.offered = permits.of_findings(admission.approved)
         self._root.command.prepaid = {tally.key: tally.amount for tally in verdict.tallies}
         self._listener.start(self._handle)

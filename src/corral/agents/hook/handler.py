@@ -5,7 +5,7 @@ import json
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from corral import gate, judge, policy
 from corral.agents import claude, flags
@@ -13,16 +13,14 @@ from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.hook import events, tools
 from corral.agents.hook.events import Event
 from corral.agents.hook.tools import Access
+from corral.approval import Answer, Channel, HowToAsk, Question
 from corral.base import locations
+from corral.base.confinement import confinement
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import printable, say, short_path
 from corral.model.effects import Effect, Verdict
 from corral.model.policy import Options, Policy
 from corral.model.scope import PathRule
-from corral.sandbox import nesting
-
-if TYPE_CHECKING:
-    from corral.approval import Answer, Channel, Question
 
 BLOCKED = 2
 # What corral keeps back, of the time that it has, to give up in good order.
@@ -136,31 +134,21 @@ class _Call:
         self.questions: list[Question] = []
 
     def judge(self) -> None:
-        if confinement := nesting.confinement():
-            self._judge_confined(guarded=confinement == "guarded")
+        if not tools.is_shell(self.event) and confinement():
+            self._judge_confined_tool()
         elif not tools.is_shell(self.event):
             self._judge_tool()
-        elif self.usage.prefix:
+        elif self.usage.prefix and not confinement():
             self._hand_over(*tools.command(self.event))
-        else:
+        elif confinement() != "guarded":  # a guard takes each command to the outer gate by itself
             command, cwd = tools.command(self.event)
             self._admit(command, cwd, lambda: judge.script(command, self.policy, cwd, sandboxed=False))
 
-    def _judge_confined(self, *, guarded: bool) -> None:
-        """Under `corral claude` there is no log or queue here, and the sandbox and guard hold the rest."""
-        if not tools.is_shell(self.event):
-            text = tools.describe(self.event.tool, self.event.arguments)
-            call = tools.effects(self.event, [], self.policy.scope, offline=False)[:1]
-            verdict = judge.effects(call, text, self.policy)
-        elif guarded:
-            return
-        else:
-            text, cwd = tools.command(self.event)
-            verdict = judge.script(text, self.policy, cwd, sandboxed=False)
-        if stopped := [f._replace(decision="deny") for f in verdict.findings if f.decision != "allow"]:
-            from corral.approval import refusal
-
-            raise refusal.denied(text, stopped)
+    def _judge_confined_tool(self) -> None:
+        """Under `corral claude` the sandbox and the guard see to the tool's files. That leaves the call."""
+        text = tools.describe(self.event.tool, self.event.arguments)
+        call = tools.effects(self.event, [], self.policy.scope, offline=False)[:1]
+        self._admit(text, self.event.cwd, lambda: judge.effects(call, text, self.policy))
 
     def _hand_over(self, command: str, cwd: str) -> None:
         """Ask now, while the client is patient. The prefix then admits, records and runs the command."""
@@ -176,7 +164,7 @@ class _Call:
         if judge.script(command, self.policy, cwd).decision != "allow":
             self._rehearse(command, cwd)
         if self.questions:
-            self._record_question(self.questions[-1])
+            gate.record_question(self.questions[-1], self.policy)
         asked = self.questions[-1].sha256 if self.questions else ""
         seconds = claude.seconds_for(self.event.arguments) if self.event.tool == "Bash" else None
         handoff = handoffs.Handoff(self.project, asked, True, "dialog", seconds)
@@ -191,26 +179,9 @@ class _Call:
             cwd=cwd,
             env=runner.original_environment(),
             conversation=self.event.conversation,
-            ask=self._dialog(),
-            patience=self._time_left(),
+            how_to_ask=self._how_to_ask(),
         )
-        runner.rehearse(request, self.policy, cancelled=self._abandoned)
-
-    def _record_question(self, question: "Question") -> None:
-        """After a no in the dialog the prefix never starts, so this record is all that the log gets."""
-        from corral.store.audit.append import Log
-
-        fields = {
-            "command": question.command,
-            "cwd": question.cwd,
-            "workspace": question.workspace,
-            "conversation": question.conversation,
-            "decision": "ask",
-            "rule": question.rules[0],
-            "findings": [{"rule": rule, "decision": "ask"} for rule in question.rules],
-            "question": question.sha256,
-        }
-        Log(self.policy).append("question", fields)
+        runner.rehearse(request, self.policy)
 
     def _judge_tool(self) -> None:
         event, scope = self.event, self.policy.scope
@@ -252,17 +223,9 @@ class _Call:
             )
 
     def _admit(self, text: str, cwd: str, verdict: Callable[[], Verdict]) -> gate.Admission:
-        return gate.admit(
-            gate.Act(text, cwd, "hook", conversation=self.event.conversation),
-            verdict(),
-            self.policy,
-            judge_again=verdict,
-            terminal=False,
-            preview=lambda: self._preview(verdict()),
-            ask=self._dialog(),
-            cancelled=self._abandoned,
-            timeout=self._time_left(),
-        )
+        act = gate.Act(text, cwd, "hook", conversation=self.event.conversation)
+        how = self._how_to_ask()._replace(preview=lambda: self._preview(verdict()))
+        return gate.admit(act, verdict(), self.policy, how, judge_again=verdict)
 
     def _preview(self, verdict: Verdict) -> str:
         from corral.agents.hook import tool_preview
@@ -273,8 +236,6 @@ class _Call:
 
     def _dialog(self) -> "Channel | None":
         def pass_on(question: "Question") -> "Answer":
-            from corral.approval import Answer
-
             self.questions.append(question)
             return Answer(
                 True, channel="dialog", reason="left to the client, whose answer the hook does not see"
@@ -283,8 +244,7 @@ class _Call:
         usable = self.usage.prefix and self.policy.approval.terminal and claude.has_dialog(self.event.mode)
         return pass_on if usable else None
 
-    def _abandoned(self) -> bool:
-        return os.getppid() != self.parent
-
-    def _time_left(self) -> float:
-        return max(0, self.deadline - time.monotonic())
+    def _how_to_ask(self) -> HowToAsk:
+        return HowToAsk(
+            ask=self._dialog(), cancelled=lambda: os.getppid() != self.parent, deadline=self.deadline
+        )

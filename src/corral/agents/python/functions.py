@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 from corral import gate, judge, policy
 from corral.agents.hook.tools import describe
 from corral.agents.python import api
-from corral.approval import Channel
+from corral.approval import Channel, HowToAsk
 from corral.base.errors import CorralError, UsageError
 from corral.model.effects import RISKS, Effect, Risk, Verdict
 from corral.model.policy import Options, Policy
@@ -164,16 +164,10 @@ def _admit(
     act = gate.Act(text, os.getcwd(), "tool", reason=reason if isinstance(reason, str) else "")
     # Under an MCP client, stdin is a pipe and the terminal is the client's.
     verdict = functools.partial(spec.verdict, tier, text, loaded)
-    admission = gate.admit(
-        act,
-        verdict(),
-        loaded,
-        judge_again=verdict,
-        terminal=os.isatty(0),
-        ask=channel.get(),
-        cancelled=cancelled,
-    )
-    return admission, loaded
+    how = HowToAsk(terminal=os.isatty(0), ask=channel.get())
+    if cancelled:
+        how = how._replace(cancelled=cancelled)
+    return gate.admit(act, verdict(), loaded, how, judge_again=verdict), loaded
 
 
 def _plain(value: object) -> object:
