@@ -90,13 +90,16 @@ def launcher(name: str = "corral") -> str:
     raise CorralError(f"cannot find the {name} command of this installation", "Install corral again.")
 
 
-def write_whole(path: str, data: bytes, mode: int = 0o600) -> None:
+def write_whole(path: str, data: bytes, mode: int = 0o600, *, sync: bool = False) -> None:
     """Replace a file so that a reader, or a crash, sees the old content or the new."""
     temporary = f"{path}.{os.urandom(6).hex()}.tmp"
     fd = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         with open(fd, "wb") as file:
             file.write(data)
+            if sync:
+                file.flush()
+                os.fsync(fd)
         os.replace(temporary, path)
     except BaseException:
         os.unlink(temporary)
