@@ -5,7 +5,6 @@ outside the sandbox, so everything here exists to keep git from starting one, an
 """
 
 import os
-import subprocess
 from collections.abc import Iterable, Mapping
 
 from corral.base import locations
@@ -79,6 +78,8 @@ def run(
 
 
 def _capture(argv: list[str], env: dict[str, str], stdin: str) -> tuple[int, bytes]:
+
+    import subprocess  # Most commands are judged without running git.
 
     with open(stdin, "rb") as file:
         try:
