@@ -1,17 +1,17 @@
 """Which files were made, or edited, by commands under corral and by nobody since."""
 
+import hashlib
 import os
+import sqlite3
 import stat
 import time
-from _thread import RLock
 from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from threading import RLock
+from typing import NamedTuple
 
-from corral.base import diagnostics, locations
+from corral.base import diagnostics
 from corral.base.errors import CorralError
-
-if TYPE_CHECKING:
-    import sqlite3
+from corral.store import db
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS provenance (
@@ -83,8 +83,6 @@ def _fits(state: str, stamp: str) -> bool:
 
 
 def _blob_id(data: bytes) -> str:
-    import hashlib
-
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
@@ -98,11 +96,11 @@ def _blob_id_of(path: str) -> str:
         return ""
 
 
-def _origin(row: "sqlite3.Row") -> Origin:
+def _origin(row: sqlite3.Row) -> Origin:
     return Origin(row["made"], tuple(row["bases"].split()))
 
 
-def _row(connection: "sqlite3.Connection", path: str) -> "sqlite3.Row | None":
+def _row(connection: sqlite3.Connection, path: str) -> sqlite3.Row | None:
     query = "SELECT * FROM provenance WHERE path = ?"
     row: sqlite3.Row | None = connection.execute(query, (os.fsencode(path),)).fetchone()
     return row
@@ -113,10 +111,8 @@ def lookup(paths: Iterable[str]) -> dict[str, Origin]:
 
     A folder is listed if a command made it, whatever was put in it since.
     """
-    if not os.path.exists(f"{locations.state_dir()}/state.db"):
+    if not db.exists():
         return {}
-    from corral.store import db
-
     found = {}
     with db.transaction(_SCHEMA, write=False) as connection:
         for path in paths:
@@ -129,10 +125,8 @@ def lookup(paths: Iterable[str]) -> dict[str, Origin]:
 
 def moved_into(folder: str) -> dict[str, str]:
     """What commands renamed to `folder` or into it, and did not make, each with the place it came from."""
-    if not os.path.exists(f"{locations.state_dir()}/state.db"):
+    if not db.exists():
         return {}
-    from corral.store import db
-
     with db.transaction(_SCHEMA, write=False) as connection:
         rows = _rows_under(connection, "moves", os.fsencode(folder))
     return {
@@ -144,8 +138,6 @@ def moved_into(folder: str) -> dict[str, str]:
 
 def note_closed(paths: Iterable[str]) -> None:
     """This run has stopped writing these files, so any further change is somebody else's."""
-    from corral.store import db
-
     rows = [
         (stamp, time.time(), os.fsencode(path), _while_open(stamp))
         for path in paths
@@ -232,8 +224,6 @@ class Recorder:
         moves, self._moves = self._moves, []
         if not (states or moves or folder_move):
             return
-        from corral.store import db
-
         now = time.time()
         try:
             with db.transaction(_SCHEMA) as connection:
@@ -264,7 +254,7 @@ class Recorder:
             diagnostics.note("cannot record what the command made", error=error.message)
 
 
-def _continued(connection: "sqlite3.Connection", before: _Before | None, now: float) -> Origin | None:
+def _continued(connection: sqlite3.Connection, before: _Before | None, now: float) -> Origin | None:
     """A file's origin after this command. What came before counts only if nobody else came between."""
     if before is None:
         return Origin(now)
@@ -276,19 +266,19 @@ def _continued(connection: "sqlite3.Connection", before: _Before | None, now: fl
     return Origin(made, bases) if made or bases else None
 
 
-def _is_unbroken(row: "sqlite3.Row", before: _Before) -> bool:
+def _is_unbroken(row: sqlite3.Row, before: _Before) -> bool:
     state = row["state"]
     # A server's run may close its log just after the command that restarts it has opened it.
     is_newer = row["seen"] >= before.when and _inode(state) == _inode(before.stamp)
     return is_newer or state == "=" + before.blob or _fits(state, before.stamp)
 
 
-def _rows_under(connection: "sqlite3.Connection", table: str, folder: bytes) -> "list[sqlite3.Row]":
+def _rows_under(connection: sqlite3.Connection, table: str, folder: bytes) -> list[sqlite3.Row]:
     query = f"SELECT * FROM {table} WHERE path = ? OR (path >= ? AND path < ?)"
     return connection.execute(query, (folder, folder + b"/", folder + b"0")).fetchall()
 
 
-def _copy_rows(connection: "sqlite3.Connection", old: bytes, new: bytes) -> None:
+def _copy_rows(connection: sqlite3.Connection, old: bytes, new: bytes) -> None:
     """Copied, not moved, because the rename may yet fail."""
     for table in ("provenance", "moves"):
         for path, *rest in _rows_under(connection, table, old):
@@ -298,7 +288,7 @@ def _copy_rows(connection: "sqlite3.Connection", old: bytes, new: bytes) -> None
             )
 
 
-def _note_move(connection: "sqlite3.Connection", old: str, new: str, inode: str, now: float) -> None:
+def _note_move(connection: sqlite3.Connection, old: str, new: str, inode: str, now: float) -> None:
     row = _row(connection, old)
     if row and row["made"] and any(_fits(row["state"], _stamp(path)) for path in (old, new)):
         return

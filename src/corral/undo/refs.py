@@ -13,15 +13,15 @@ is put in the entry at once.
 """
 
 import os
-from _thread import RLock
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from threading import RLock
 from typing import NamedTuple
 
 from corral.base import diagnostics
 from corral.base.errors import CorralError
 from corral.evidence import World, git
-from corral.git import readonly
+from corral.git import commandline, readonly
 from corral.model.scope import Scope
 from corral.store.trash import Backup, CannotKeep, content, lines
 from corral.store.trash.journal import Record
@@ -43,7 +43,6 @@ _LOSES_NOTHING = frozenset(
     version write-tree""".split()
 )
 _ONLY_LOOKS = frozenset({"list", "show", "--list", "--show-current", "--contains", "--points-at"})
-_GLOBALS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 
 
 class State(NamedTuple):
@@ -143,7 +142,9 @@ class Snapshot:
 
         It costs nothing for a git command that can lose nothing.
         """
-        name, args, folder = _subcommand(argv, cwd, env or {})
+        line = commandline.parse(argv)
+        name, args = line.subcommand or "help", line.args
+        folder = os.path.join(cwd, line.folder, line.value("--git-dir") or (env or {}).get("GIT_DIR", ""))
         with self._lock:
             if name in _DROPS_OBJECTS:
                 self.finish()
@@ -178,22 +179,6 @@ class Snapshot:
         except readonly.NoEvidence as error:
             diagnostics.note("cannot note git's refs", root=checkout.root, error=str(error))
         return self._starts.get(checkout)
-
-
-def _subcommand(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> tuple[str, Sequence[str], str]:
-    """Its name, its arguments, and a folder of the repository that it works on."""
-    program = os.path.basename(argv[0]) if argv else ""
-    words = [program[len("git-") :], *argv[1:]] if program.startswith("git-") else list(argv[1:])
-    git_dir = env.get("GIT_DIR", "")
-    while words and words[0].startswith("-"):
-        option, equals, value = words.pop(0).partition("=")
-        if option in _GLOBALS_WITH_VALUE and not equals and words:
-            value = words.pop(0)
-        if option == "-C":
-            cwd = os.path.join(cwd, value)
-        elif option == "--git-dir":
-            git_dir = value
-    return (words[0] if words else "help"), words[1:], os.path.join(cwd, git_dir)
 
 
 def _may_lose(name: str, args: Sequence[str]) -> bool:

@@ -2,8 +2,8 @@
 
 import os
 import stat
-from _thread import RLock
 from collections.abc import Iterator
+from threading import RLock
 from typing import Literal, NamedTuple
 
 from corral.base import diagnostics, locations
@@ -32,13 +32,6 @@ class _Move(NamedTuple):
 
     def line(self, kind: str, *, own: bool) -> Record:
         return {"type": kind, "path": self.old, "to": self.new, "own": own, **describe(self.status)}
-
-
-def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
 
 
 def _status_if_reachable(path: str) -> os.stat_result | None:
@@ -196,8 +189,9 @@ class Backup:
             if how == "delete":
                 del self._known[path]
             return
-        status = _status(path)
-        if status is None or stat.S_ISSOCK(status.st_mode):
+        try:
+            status = os.lstat(path)
+        except (FileNotFoundError, NotADirectoryError):
             return
         if self._writer and status.st_nlink > 1:
             self._writer.unshare(status.st_ino)

@@ -3,9 +3,9 @@
 import errno
 import fcntl
 import os
+import signal
 
 _FICLONE = 0x40049409
-_SIGURG = 23
 _CHUNK = 1 << 20
 _BLOCK = 1 << 14
 
@@ -27,7 +27,7 @@ def may_have_writers(fd: int) -> bool:
     """
     try:
         # Were the lease broken while we hold it, the default SIGIO would end this process.
-        fcntl.fcntl(fd, fcntl.F_SETSIG, _SIGURG)
+        fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)
         fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_RDLCK)
         fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
     except OSError:

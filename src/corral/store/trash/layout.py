@@ -18,6 +18,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from corral.base import locations
@@ -117,10 +118,8 @@ def remove(entry: Entry) -> int:
         os.unlink(f"{entry.folder}/{name}")
     os.rmdir(entry.folder)
     if _is_older(entry.time_ns, days=2 / 24):  # no command is about to use that hour's folder
-        try:
+        with suppress(OSError):
             os.rmdir(os.path.dirname(entry.folder))
-        except OSError:
-            pass
     return freed
 
 
