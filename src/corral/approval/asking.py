@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
-from corral.approval import requests, signatures, terminal, wording
+from corral.approval import requests, signatures, terminal, version1, wording
 from corral.approval.how_to_ask import HowToAsk
 from corral.approval.question import Answer, Question
 from corral.approval.terminal import NoAnswer, Patience
@@ -19,13 +20,14 @@ _CANCELLED = "the caller stopped waiting"
 
 
 def obtain(question: Question, policy: Policy, how: HowToAsk, *, use: bool = True) -> Answer:
-    """Never a yes by default: whatever goes wrong is a no, or raises.
+    """Find an answer. Whatever goes wrong is a no, or raises.
 
     Without `use`, an approval in the queue stays there for the real run.
     """
     try:
         if obstacle := signatures.obstacle(question):
             raise NoAnswer(obstacle)
+        question = version1.as_stored(question, policy)
         standing = requests.take(question, use=use) or _granted(question)
         return standing or _asked(question, policy, how, use)
     except NoAnswer as why:
@@ -38,22 +40,14 @@ def report_outcome(answer: Answer, policy: Policy, exit_code: int) -> None:
     """Let whoever approved a request see how it ended."""
     requests.record_outcome(answer.request, exit_code)
     if answer.channel == "webhook":
-        from corral.approval.webhook import Webhook
-
-        with suppress(NoAnswer), Webhook(policy, answer.request, _REPORT_SECONDS) as webhook:
+        with suppress(NoAnswer), _webhook(policy, answer.request, _REPORT_SECONDS) as webhook:
             webhook.report(exit_code)
 
 
 def _granted(question: Question) -> Answer | None:
-    if not question.grantable:
+    used = grants.covering(question.rules, question.workspace, question.policy_sha256)
+    if not (used and question.grantable):
         return None
-    place = (question.workspace, question.policy_sha256)
-    given = {
-        grant.rule: grant for grant in grants.current() if (grant.workspace, grant.policy_sha256) == place
-    }
-    if not all(rule in given for rule in question.rules):
-        return None
-    used = [given[rule] for rule in question.rules]
     by = ", ".join(dict.fromkeys(grant.by for grant in used))
     return Answer(True, by, "grant", "grant " + ", ".join(grant.id for grant in used))
 
@@ -99,7 +93,7 @@ def _asked_through_queue(question: Question, policy: Policy, how: HowToAsk, use:
             raise NoAnswer(_CANCELLED)
         if answer := requests.take(question, use=use):
             return answer
-        # A no is for all who waited. A yes is for one, so the others ask again.
+        # A rejection applies to every waiting command. An approval is used by one, and the others ask again.
         if request.state == "rejected":
             return requests.answer_of(request)
 
@@ -107,11 +101,15 @@ def _asked_through_queue(question: Question, policy: Policy, how: HowToAsk, use:
 def _decided(request: queue.Request, policy: Policy, seconds: float, patience: Patience) -> queue.Request:
     if not policy.approval.webhook:
         return _polled(request, patience, lambda: None)
-    from corral.approval.webhook import Webhook
-
-    with Webhook(policy, request.id, seconds) as webhook:
+    with _webhook(policy, request.id, seconds) as webhook:
         webhook.submit(request)
         return _polled(request, patience, webhook.poll)
+
+
+def _webhook(policy: Policy, request_id: str, seconds: float) -> Any:
+    from corral.approval.webhook import Webhook
+
+    return Webhook(policy, request_id, seconds)
 
 
 def _polled(request: queue.Request, patience: Patience, fetch: Callable[[], None]) -> queue.Request:

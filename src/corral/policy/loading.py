@@ -1,4 +1,4 @@
-"""Find a run's layers and merge them, in the order in which they win."""
+"""Find the policy files that apply to a run, and merge them. Later ones override earlier ones."""
 
 import os
 
@@ -9,7 +9,7 @@ from corral.base.text import short_path
 from corral.model.policy import FILE_NAME, Options, Policy
 from corral.model.scope import PathRule
 from corral.policy import layer as layers
-from corral.policy import paths, trust, workspace
+from corral.policy import digest, paths, trust, workspace
 from corral.policy.draft import Draft, restricting
 from corral.policy.layer import Layer
 
@@ -18,6 +18,14 @@ _NO_OPTIONS = Options()
 
 def load(options: Options = _NO_OPTIONS, cwd: str | None = None) -> Policy:
     cwd = os.path.realpath(cwd) if cwd else workspace.current_folder()
+    merged = merge(options, cwd)
+    return _with_own_files_protected(
+        merged._replace(sha256=digest.sha256(merged), loaded_with=(options, cwd))
+    )
+
+
+def merge(options: Options, cwd: str, *, default: Layer | None = None) -> Policy:
+    """What the layers say together. `default` replaces the default profile."""
     place = workspace.find(options.workspace, cwd)
     machine = [
         layer
@@ -29,13 +37,14 @@ def load(options: Options = _NO_OPTIONS, cwd: str | None = None) -> Policy:
     ]
     project = layers.read("workspace", f"{place.path}/{FILE_NAME}") if place.usable else None
     named = _named_file(options.policy, cwd)
-    # Naming the workspace's own file with --policy vouches for it.
+    # A file that is named with --policy is trusted, even the workspace's own.
     if project and named and os.path.realpath(project.path) == named.path:
         project = None
     trusted = project if project and trust.is_trusted(project) else None
     chosen = [layer.settings.get("extends") for layer in (*machine, trusted, named) if layer]
     profile = options.profile or next(filter(None, reversed(chosen)), "default")
-    common = [*layers.profile(profile), *machine]
+    shipped_default, *extending = layers.profile(profile)
+    common = [default or shipped_default, *extending, *machine]
 
     draft = Draft(place.path, usable=place.usable)
     for layer in common:
@@ -61,7 +70,7 @@ def load(options: Options = _NO_OPTIONS, cwd: str | None = None) -> Policy:
             " cd into a project, or name it with --workspace"
         )
     sources = [layer.name for layer in (*common, trusted or project, *outer, named) if layer]
-    return _sealed(draft.finish(profile), sources, draft.warnings)
+    return draft.finish(profile)._replace(sources=tuple(sources), warnings=tuple(draft.warnings))
 
 
 def _named_file(path: str | None, cwd: str) -> Layer | None:
@@ -114,7 +123,7 @@ def _apply_flags(draft: Draft, options: Options, cwd: str) -> None:
 
 
 def _from_here(text: str, cwd: str, root: str) -> str:
-    """A flag's path starts at the current folder, unless only the workspace has it."""
+    """A flag's path is relative to the current folder, unless it exists only relative to the workspace."""
     if text.startswith(("/", "~")):
         return text
     here, there = os.path.join(cwd, text), os.path.join(root, text)
@@ -122,9 +131,9 @@ def _from_here(text: str, cwd: str, root: str) -> str:
     return there if only_there else here
 
 
-def _sealed(policy: Policy, sources: list[str], warnings: list[str]) -> Policy:
-    """Hash what was configured, then add what no layer can lift."""
-    digest = locations.sha256(repr(policy))
+def _with_own_files_protected(policy: Policy) -> Policy:
+    """Deny corral's code and hide its state. No layer can lift that."""
+    warnings = list(policy.warnings)
     state = [
         PathRule(path, paths.OWN, True, path) for path in (locations.state_dir(), locations.agent_homes_dir())
     ]
@@ -135,4 +144,4 @@ def _sealed(policy: Policy, sources: list[str], warnings: list[str]) -> Policy:
     for path in scope.allowed:
         if rule := scope.hiding(path) or scope.denying(path):
             warnings.append(f"{short_path(path)} stays {scope.access(path)} ({rule.origin})")
-    return policy._replace(scope=scope, sha256=digest, sources=tuple(sources), warnings=tuple(warnings))
+    return policy._replace(scope=scope, warnings=tuple(warnings))

@@ -1,7 +1,7 @@
-"""Leave for one rule, in one workspace, under one policy, for an hour."""
+"""A grant allows one rule in one workspace, under one policy, for an hour."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from corral.store import clock, db
@@ -32,7 +32,7 @@ class Grant(NamedTuple):
 def give(rules: Iterable[str], workspace: str, policy_sha256: str, by: str) -> None:
     rules = list(rules)
     place = (workspace, policy_sha256)
-    # Those that ran out go for good, so that setting the clock back revives none.
+    # Delete expired grants too, so that setting the clock back cannot revive them.
     over = [g for g in _all() if g.seconds_left <= 0 or (g.rule in rules and g[2:4] == place)]
     with db.transaction(_SCHEMA) as connection:
         connection.executemany("DELETE FROM grants WHERE id = ?", [(grant.id,) for grant in over])
@@ -47,6 +47,12 @@ def give(rules: Iterable[str], workspace: str, policy_sha256: str, by: str) -> N
 
 def current() -> list[Grant]:
     return [grant for grant in _all() if grant.seconds_left > 0]
+
+
+def covering(rules: Sequence[str], workspace: str, policy_sha256: str) -> list[Grant]:
+    """A current grant for each of `rules`. Empty if one of them has none."""
+    given = {g.rule: g for g in current() if (g.workspace, g.policy_sha256) == (workspace, policy_sha256)}
+    return [given[rule] for rule in rules] if all(rule in given for rule in rules) else []
 
 
 def revoke(grant_id: str) -> None:

@@ -1,0 +1,22 @@
+# The default profile of version 1. Never edit it: stored hashes depend on each entry and its place.
+scope:
+  allowed_paths: [.]
+  denied_paths: [.git, infra, corral.yaml, .claude/settings*.json, .claude/hooks, .claude/agents,
+    .claude/commands, .claude/plugins, .claude/skills, .claude/workflows, .claude/scheduled_tasks.json,
+    .agents/plugins, .mcp.json, .codex, .gemini, .cursor/cli.json, .cursor/hooks, .cursor/hooks.json,
+    .cursor/mcp.json, .github/copilot, .github/hooks, .vscode/mcp.json, .aider.conf.yml, .aider.model.settings.yml]
+  hidden_paths: [~/.ssh, ~/.gnupg, ~/.password-store, ~/.local/share/keyrings, ~/.config/sops,
+    ~/.config/op, ~/.vault-token, ~/.netrc, ~/.pgpass, ~/.my.cnf, ~/.aws, ~/.azure, ~/.config/gcloud,
+    ~/.config/doctl, ~/.config/rclone, ~/.oci, ~/.fly, ~/.kube, ~/.docker/config.json, ~/.config/containers/auth.json,
+    ~/.terraform.d/credentials.tfrc.json, ~/.pulumi/credentials.json, ~/.git-credentials, ~/.config/git/credentials,
+    ~/.config/gh, ~/.config/glab-cli, ~/.npmrc, ~/.pypirc, ~/.cargo/credentials, ~/.cargo/credentials.toml,
+    ~/.gem/credentials, ~/.cache/huggingface/token, ~/.claude/.credentials.json, ~/.claude/backups,
+    ~/.claude.json, ~/.claude.json.backup*, ~/.codex/auth.json, ~/.codex/.credentials.json, ~/.gemini/.env,
+    ~/.gemini/oauth_creds.json, ~/.gemini/gemini-credentials.json, ~/.gemini/mcp-oauth-tokens*.json,
+    ~/.aider/oauth-keys.env, ~/.copilot/config.json, ~/.config/github-copilot, ~/.mozilla, ~/.config/google-chrome,
+    ~/.config/chromium, ~/.bash_history, ~/.zsh_history, /etc/shadow, /etc/shadow-, /etc/gshadow,
+    /etc/gshadow-, /etc/ssh/ssh_host_*_key, /etc/ssl/private]
+  hidden_env: ['*TOKEN', '*TOKEN_*', '*SECRET*', '*PASSWORD*', '*PASSWD*', '*PASSPHRASE*', '*CREDENTIAL*',
+    '*APIKEY*', '*_KEY', '*_KEY_ID', '*_API_KEY_*', '*_PASS', '*_PAT', '*_PWD', '*_AUTH', '*_AUTH_CONFIG',
+    SSH_AUTH_SOCK]
+network: host
