@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -48,16 +49,22 @@ def test_a_name_cannot_leave_the_folder_or_clash(name):
         keys.create(name)
 
 
-def test_signing_loads_no_python_layer_of_cryptography():
-    keys.create("kim")
+def test_the_cached_signing_key_spares_an_import_and_leaves_no_copy(here):
     script = (
-        "import sys; from corral.store import keys; keys.load(keys.path_of('kim'), str).sign(b'x');"
-        "print([name for name in sys.modules if 'primitives' in name])"
+        "import sys; from corral import policy; from corral.store.audit import signer;"
+        "print(signer.of(policy.load()).sign(b'x'), any('serialization.ssh' in name for name in sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
 
+    def sign():
+        return here.host(sys.executable, "-c", script, check=True).stdout.split()
 
-def test_signing_survives_a_move_of_the_private_binding(monkeypatch):
-    public = keys.create("kim")
-    monkeypatch.delattr("cryptography.hazmat.bindings._rust.openssl")
-    assert public.signed(b"x", keys.load(keys.path_of("kim"), str).sign(b"x"))
+    sign(), sign()
+    signature, imported = sign()
+    key = keys.load(keys.path_of("audit"), str)
+    assert (key.public.signed(b"x", signature), imported) == (True, "False")
+    (cached,) = here.state.glob("cache/signing-key.*")
+    assert key.key.private_bytes_raw() not in cached.read_bytes()
+
+    os.unlink(keys.path_of("audit"))
+    other = keys.create("audit")
+    assert other.signed(b"x", sign()[0])

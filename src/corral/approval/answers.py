@@ -1,21 +1,19 @@
-"""The approver's side, shared by the command line and the page. Every answer goes on record."""
+"""The approver's side, shared by the command line and the page. Every answer is logged."""
 
 import time
 from typing import Any, NamedTuple
 
 from corral.approval import requests, signatures, wording
 from corral.approval.question import Answer, Question
-from corral.base import text
-from corral.base.errors import CorralError
 from corral.model.policy import Policy
 from corral.store import queue
-from corral.store.audit.append import Log
+from corral.store.audit.append import Log, record_afterwards
 from corral.store.keys import PrivateKey, PublicKey
 from corral.store.queue import Request
 
 
 class Approver(NamedTuple):
-    """Somebody who answers. `policy` says only how the log is signed here."""
+    """A person who answers. `policy` is used only to sign the log."""
 
     policy: Policy
     name: str
@@ -37,25 +35,19 @@ class Approver(NamedTuple):
                 f"request {request.id} needs {wording.signatures(question.needs)}",
                 f"Sign it: corral approve {request.id} --key KEY",
             )
-        self._record(question, answer)
+        Log(self.policy).append("answer", _logged(question, answer))
         return requests.settle(request.id, answer, plan)
 
     def reject(self, request: Request, reason: str) -> Request:
         answer = Answer(False, self.name, self.channel, reason.strip(), request=request.id)
         request = requests.settle(request.id, answer)
-        # After the fact: saying no must work even while the log does not.
-        try:
-            self._record(requests.question_of(request), answer)
-        except CorralError as error:
-            text.say(f"rejected, but not on record: {error.message}")
+        record_afterwards(lambda: self.policy, "answer", _logged(requests.question_of(request), answer))
         return request
 
-    def _record(self, question: Question, answer: Answer) -> None:
-        fields = {"command": question.command, "cwd": question.cwd, "workspace": question.workspace}
-        fields["conversation"] = question.conversation
-        Log(self.policy).append(
-            "answer", {**fields, "answer": answer.to_json() | {"sha256": question.sha256}}
-        )
+
+def _logged(question: Question, answer: Answer) -> dict[str, object]:
+    fields = {name: getattr(question, name) for name in ("command", "cwd", "workspace", "conversation")}
+    return fields | {"answer": answer.to_json() | {"sha256": question.sha256}}
 
 
 def check_grantable(question: Question) -> None:

@@ -10,7 +10,7 @@ from corral.approval.question import Question
 from corral.approval.wording import clipped
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
-from corral.store import queue
+from corral.store import files, queue
 from corral.store.queue import Request
 
 _MAX_BYTES = 1_000_000
@@ -26,11 +26,7 @@ def read(path: str, policy: Policy, cwd: str) -> list[Step]:
     """One command a line, each judged as if it ran now in `cwd`."""
     if not policy.approval.grants:
         raise CorralError("the policy allows no plans (approval.grants is false)", "Approve each command.")
-    try:
-        with open(path, "rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise CorralError(f"cannot read the plan {path}: {error.strerror}") from None
+    data = files.read(path, f"the plan {path}", limit=_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES or b"\0" in data:
         raise CorralError(f"{path} is no plan", "A plan is a text file under 1 MB, with one command a line.")
     lines = enumerate(os.fsdecode(data).removeprefix("\ufeff").split("\n"), start=1)

@@ -2,19 +2,19 @@
 
 import json
 import os
+import pwd
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from corral.approval.decoding import decode, field
 from corral.base import locations
-from corral.base.errors import CorralError
 from corral.model.effects import Finding, Loss, Needs
 from corral.model.policy import Policy
-from corral.store.keys import PublicKey
 
 VERSION = 1
 # A question lists this many names for each concern. Its hash covers them all.
 _LISTED = 1000
-# An hour's leave for these would be leave for anything at all.
+# These rules report text that could not be read, so a grant for one would allow any command.
 _NEVER_GRANTED = ("shell.",)
 
 
@@ -116,14 +116,7 @@ class Question(NamedTuple):
         """Raises ValueError unless `data` is a well-formed question that fits its own hash."""
         if field(data, "v", int) != VERSION:
             raise ValueError(f"only version {VERSION} is understood")
-        approvers = field(data, "approvers", dict)
-        question = cls(
-            concerns=tuple(map(_concern, field(data, "findings", list))),
-            needs=_needs(field(data, "needs", dict)),
-            approvers={name: _key(field(approvers, name, str)) for name in approvers},
-            grantable=field(data, "grantable", bool),
-            **{name: field(data, name, str) for name, kind in cls.__annotations__.items() if kind is str},
-        )
+        question: Question = decode(data | {"concerns": data.get("findings")}, cls)
         if question.sha256 != field(data, "sha256", str):
             raise ValueError("sha256 is not the hash of this request")
         return question
@@ -135,10 +128,6 @@ class Signature(NamedTuple):
     key: str
     time: int
     signature: str
-
-    @classmethod
-    def from_json(cls, data: Any) -> "Signature":
-        return cls(field(data, "key", str), field(data, "time", int), field(data, "signature", str))
 
 
 class Answer(NamedTuple):
@@ -159,66 +148,16 @@ class Answer(NamedTuple):
         fields = self._asdict() | {"signatures": [signature._asdict() for signature in self.signatures]}
         return {name: value for name, value in fields.items() if value or name == "approved"}
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Answer":
-        return cls(**data)._replace(signatures=tuple(map(Signature.from_json, data.get("signatures", ()))))
-
 
 # A way to ask. None means that it could not, and the next way is tried.
 Channel = Callable[[Question], Answer | None]
 
 
 def user_name() -> str:
-    import pwd
-
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:
         return f"uid {os.getuid()}"
-
-
-def field(data: Any, name: str, *kinds: type) -> Any:
-    """One field of a JSON object that came from outside."""
-    if not isinstance(data, dict) or type(data.get(name)) not in kinds:
-        raise ValueError(f"{name} is missing or of the wrong type")
-    value = data.get(name)
-    if type(value) is int and not 0 <= value < 2**53:
-        raise ValueError(f"{name} is out of range")
-    return value
-
-
-def _strings(data: Any, name: str) -> tuple[str, ...]:
-    items = field(data, name, list, tuple)
-    if not all(isinstance(item, str) for item in items):
-        raise ValueError(f"{name} must hold strings")
-    return tuple(items)
-
-
-def _key(line: str) -> str:
-    try:
-        PublicKey.parse(line)
-    except CorralError as error:
-        raise ValueError(error.message) from None
-    return line
-
-
-def _concern(data: Any) -> Concern:
-    return Concern(
-        targets=_strings(data, "targets"),
-        target_count=field(data, "target_count", int),
-        losses=tuple(Loss(field(x, "name", str), field(x, "why", str)) for x in field(data, "losses", list)),
-        **{name: field(data, name, str) for name, kind in Concern.__annotations__.items() if kind is str},
-    )
-
-
-def _needs(data: Any) -> Needs:
-    return Needs(
-        field(data, "signatures", int),
-        _strings(data, "signers"),
-        field(data, "max_age_seconds", int, type(None)),
-        field(data, "reason", bool),
-        field(data, "dry_run_diff", bool),
-    )
 
 
 def _strictest(all_needs: Sequence[Needs]) -> Needs:

@@ -1,8 +1,10 @@
 """The life of a request: filed, answered, and used once. Each step is one transaction."""
 
 import time
+from typing import Any
 
 from corral.approval import signatures
+from corral.approval.decoding import decode
 from corral.approval.question import Answer, Question
 from corral.base.errors import CorralError
 from corral.store import clock, db, grants, queue
@@ -60,15 +62,16 @@ def question_of(request: Request) -> Question:
 
 
 def answer_of(request: Request) -> Answer:
-    """Its answer, or as much of one as there is: the signatures so far."""
-    return Answer.from_json(request.answer or {"approved": False})._replace(request=request.id)
+    """Its answer. While it is pending, that holds only the signatures so far."""
+    answer: Answer = decode(request.answer or {"approved": False}, Answer)
+    return answer._replace(request=request.id)
 
 
 def settle(request_id: str, answer: Answer, plan: str = "") -> Request:
     """Record an answer. A yes that lacks signatures adds those it has, and the request stays pending."""
     with queue.opened() as requests:
         request = _existing(requests, request_id)
-        # Until a command has used it, a yes can be taken back.
+        # An approval can still be rejected until a command has used it.
         if request.state != "pending" and (answer.approved or request.state != "approved"):
             raise NotOpen(request)
         if not answer.approved:
@@ -80,13 +83,6 @@ def settle(request_id: str, answer: Answer, plan: str = "") -> Request:
     if request.state == "approved" and not request.remote:
         grant_if_given(question, answer)
     return request
-
-
-def settle_if_open(request_id: str, answer: Answer) -> Request:
-    try:
-        return settle(request_id, answer)
-    except NotOpen as closed:
-        return closed.request
 
 
 def _approved(request: Request, question: Question, answer: Answer) -> Request:
@@ -109,8 +105,8 @@ def grant_if_given(question: Question, answer: Answer) -> None:
 def take(question: Question, *, use: bool = True) -> Answer | None:
     """Use up the answer that this act has waiting, if any. Of racing processes, one gets it.
 
-    Signatures are checked against `question`, which the gate made from its own policy: nothing
-    that is stored is believed.
+    Signatures are checked against `question`, which the gate made from its own policy, and not against
+    the stored copy, which an unconfined agent could edit.
     """
     if not db.exists():
         return None
@@ -129,31 +125,25 @@ def take(question: Question, *, use: bool = True) -> Answer | None:
     return None
 
 
-def revoke(request_id: str) -> Request:
-    return _close_approval(request_id, "revoked")
-
-
-def hand_over(request_id: str) -> Request:
-    """Give an approval to the machine that asked for it."""
-    return _close_approval(request_id, "used")
-
-
-def _close_approval(request_id: str, state: queue.State) -> Request:
+def close_approval(request_id: str, state: queue.State) -> Request:
+    """Revoke an unused approval, or mark it as used by another machine."""
     with queue.opened() as requests:
         request = _existing(requests, request_id)
         return requests.put(request._replace(state=state)) if request.state == "approved" else request
 
 
-def stop_waiting(request_id: str) -> None:
+def update(request_id: str, **changes: Any) -> None:
     with queue.opened() as requests:
         if request := requests.get(request_id):
-            requests.put(request._replace(waits_until=0))
+            requests.put(request._replace(**changes))
+
+
+def stop_waiting(request_id: str) -> None:
+    update(request_id, waits_until=0)
 
 
 def record_outcome(request_id: str, exit_code: int) -> None:
-    with queue.opened() as requests:
-        if request := requests.get(request_id):
-            requests.put(request._replace(exit_code=exit_code))
+    update(request_id, exit_code=exit_code)
 
 
 def _existing(requests: queue.Queue, request_id: str) -> Request:

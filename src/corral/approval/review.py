@@ -15,7 +15,7 @@ from corral.store import keys, queue
 from corral.store.queue import Request
 
 _POLL_SECONDS = 0.25
-# A yes that is being typed for a question which has just gone must not land on the next.
+# The pause after a question was withdrawn, so that a late yes does not answer the next one.
 _SETTLE_SECONDS = 2
 _OpenKey = Callable[[str], keys.PrivateKey]
 
@@ -98,7 +98,7 @@ def _check_key(approver: Approver, request: Request, question: Question) -> str 
 
 
 def _check_counts(key: keys.PrivateKey, question: Question) -> None:
-    # Anyone can make a key, so it stands in for a terminal only if the policy lists it.
+    # Anyone can make a key, so it replaces a terminal only if the policy lists it.
     matters = question.needs.signatures or not terminal.available()
     if matters and not signatures.owner(key.public, question):
         raise CorralError(

@@ -1,4 +1,4 @@
-"""Approvers' signatures. Each covers one request and its hash, so it fits no other act and no retry."""
+"""Approvers' signatures. Each covers one request and its hash, so it cannot be used for another."""
 
 import time
 from collections.abc import Iterable
@@ -16,12 +16,12 @@ def sign(key: PrivateKey, request_id: str, question: Question) -> Signature:
 
 def owner(key: PublicKey, question: Question) -> str | None:
     """The approver whose key this is. A key that is listed under two names still counts as one."""
-    names = [name for name, line in question.approvers.items() if PublicKey.parse(line).raw == key.raw]
+    names = [name for name, line in question.approvers.items() if PublicKey.parse(line) == key]
     return min(names, key=lambda name: name not in question.needs.signers, default=None)
 
 
 def valid(signatures: Iterable[Signature], request_id: str, question: Question) -> tuple[Signature, ...]:
-    """The fresh and true signatures of approvers, one for each key."""
+    """The signatures that verify, are recent enough and are an approver's: one for each key."""
     by_key = {}
     for signature in signatures:
         try:
@@ -30,7 +30,7 @@ def valid(signatures: Iterable[Signature], request_id: str, question: Question) 
             continue
         message = _message(request_id, question, signature.time)
         if owner(key, question) and _fresh(signature, question) and key.signed(message, signature.signature):
-            by_key[key.raw] = signature
+            by_key[key] = signature
     return tuple(by_key.values())
 
 
@@ -51,7 +51,7 @@ def obstacle(question: Question) -> str | None:
         if name not in question.approvers:
             return f"the policy requires the signature of {name}, who is not among its approvers"
     if question.needs.signatures:
-        have = len({PublicKey.parse(line).raw for line in question.approvers.values()})
+        have = len({PublicKey.parse(line) for line in question.approvers.values()})
         if have < question.needs.signatures:
             return (
                 f"the policy requires signatures by {question.needs.signatures} of its approvers,"

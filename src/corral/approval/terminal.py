@@ -60,17 +60,14 @@ class Terminal:
         return _is_yes(self.prompt(f"{text} [y]es  [N]o"))
 
     def _line(self) -> str:
-        while True:
+        line = None
+        while line is None:
             ready = select.select([self._fd], [], [], _POLL_SECONDS)[0]
             self._patience()
             try:
-                if ready:
-                    line = os.read(self._fd, 4096)
-                    break
-            except BlockingIOError:
-                continue
-            except OSError:
-                raise self._gone() from None
+                line = os.read(self._fd, 4096) if ready else None
+            except OSError as error:
+                line = None if isinstance(error, BlockingIOError) else b""
         if not line.endswith(b"\n"):
             raise self._gone()
         return line.decode(errors="replace").strip()
@@ -82,16 +79,9 @@ class Terminal:
 
 def available() -> bool:
     """Whether there is a terminal that this process may read: a background job may not."""
-    try:
-        fd = os.open("/dev/tty", os.O_RDWR | os.O_NONBLOCK)
-    except OSError:
-        return False
-    try:
-        return os.tcgetpgrp(fd) == os.getpgrp()
-    except OSError:
-        return False
-    finally:
-        os.close(fd)
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as tty:
+        return os.tcgetpgrp(tty.fileno()) == os.getpgrp()
+    return False
 
 
 @contextmanager
@@ -137,31 +127,31 @@ def _is_yes(reply: str) -> bool:
 
 
 def _reason_in(reply: str) -> str:
-    """Only what follows a no: anything else may have been meant for another prompt, a password's say."""
+    """The words after a no. Any other reply is dropped: it may be a password meant for another prompt."""
     word, _, rest = reply.partition(" ")
     return rest.strip() if word.lower().rstrip(",:.") in ("n", "no") else ""
 
 
 @contextmanager
 def _surviving_hangup(terminal: Terminal) -> Iterator[None]:
-    """A closed terminal is a no to be recorded, not the end of corral."""
+    """Ignore SIGHUP, so that corral survives a closed terminal and logs the refusal."""
     try:
         before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    except ValueError:  # not the main thread, whose handlers are its own affair
+    except ValueError:  # only the main thread can set handlers
         before = None
     try:
         yield
     finally:
-        # The shell passes its own hangup on, and that may be yet to come.
+        # After a hangup the shell forwards its own SIGHUP, which may not have arrived yet.
         if before is not None and not terminal.closed:
             signal.signal(signal.SIGHUP, before)
 
 
 @contextmanager
 def _turn(patience: Patience) -> Iterator[None]:
-    """With two questions on one screen, a yes could go to the one that was not read.
+    """Ask one question at a time, or a yes could go to the one that was not read.
 
-    Only the foreground group asks, so each group has a byte of its own: a suspended one blocks no other.
+    Each process group has its own lock, so that a suspended job blocks no other.
     """
     with ByteLock("terminals", os.getpgrp()) as lock:
         while not lock.take():

@@ -1,7 +1,7 @@
 """Asking a server: `POST /approvals`, then `GET /approvals/{id}` until it has decided.
 
-Only a well-formed APPROVED for this very hash is a yes. The one failure that is not a no at once is
-a server that is away while being polled, since it may be restarting.
+Only a well-formed APPROVED with the request's hash is a yes. Any failure is a no, except that polling
+goes on while the server is unreachable, since it may be restarting.
 """
 
 import json
@@ -11,12 +11,15 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+import psutil
+
 from corral.approval import requests
-from corral.approval.question import Answer, Signature, field
+from corral.approval.decoding import field
+from corral.approval.question import Answer, Signature
 from corral.approval.terminal import NoAnswer
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
-from corral.store import queue, runs
+from corral.store import files, queue, runs
 
 try:
     import httpx
@@ -30,11 +33,11 @@ _POLL_SECONDS = 0.5
 _CALL_SECONDS = 10
 _MAX_REPLY_BYTES = 1_000_000
 # What a proxy says while the server behind it is down.
-_AWAY = (502, 503, 504)
+_UNAVAILABLE = (502, 503, 504)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-class _Away(NoAnswer):
+class _Unreachable(NoAnswer):
     pass
 
 
@@ -50,7 +53,7 @@ class Webhook:
         self._client = httpx.Client(
             headers={"Authorization": f"Bearer {_token(policy)}", "Accept-Encoding": "identity"},
             follow_redirects=False,
-            # A proxy from the environment has no business with this machine's own server.
+            # A server on this machine is never reached through a proxy.
             trust_env=urlsplit(self._url).hostname not in _LOOPBACK,
         )
 
@@ -69,30 +72,32 @@ class Webhook:
         if isinstance(reply.get("id"), str | int):
             self._remote_id = quote(str(reply["id"]), safe="", errors="replace")
         if "status" in reply:
-            self._heed(reply)
+            self._apply(reply)
 
     def poll(self) -> None:
         """Copy the server's decision, once it has one, into this machine's queue."""
         if time.monotonic() >= self._next_poll:
-            with suppress(_Away):
-                self._heed(self._call("GET", f"{self._url}/{self._remote_id}"))
+            with suppress(_Unreachable):
+                self._apply(self._call("GET", f"{self._url}/{self._remote_id}"))
             self._next_poll = time.monotonic() + _POLL_SECONDS
 
     def report(self, exit_code: int) -> None:
         """For the server's history. A server need not implement it."""
-        with suppress(NoAnswer):
-            self._call("POST", f"{self._url}/{self._remote_id}/outcome", {"exit_code": exit_code})
+        self._call("POST", f"{self._url}/{self._remote_id}/outcome", {"exit_code": exit_code})
 
-    def _heed(self, reply: dict[str, Any]) -> None:
+    def _apply(self, reply: dict[str, Any]) -> None:
         try:
             answer = _decision(reply, self._sha256)
         except ValueError as error:
             raise NoAnswer(f"the webhook's reply is not acceptable: {error}") from None
-        if answer and answer.approved:
+        if answer is None:
+            return
+        if answer.approved:
             _check_not_sandboxed(self._url)
-        # It may have been answered on this machine meanwhile, and then that answer stands.
-        if answer and requests.settle_if_open(self._id, answer).state == "pending":
-            raise NoAnswer("the webhook approved it without the signatures that the policy requires")
+        # If it was answered on this machine meanwhile, that answer stands.
+        with suppress(requests.NotOpen):
+            if requests.settle(self._id, answer).state == "pending":
+                raise NoAnswer("the webhook approved it without the signatures that the policy requires")
 
     def _call(self, method: str, url: str, body: object = None) -> dict[str, Any]:
         seconds = max(1, min(_CALL_SECONDS, self._seconds_left()))
@@ -111,7 +116,7 @@ class Webhook:
                     if len(data) > _MAX_REPLY_BYTES or time.monotonic() > give_up:
                         raise NoAnswer("the webhook's reply does not end")
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise _Away(f"the webhook cannot be reached ({error or type(error).__name__})") from None
+            raise _Unreachable(f"the webhook cannot be reached ({error or type(error).__name__})") from None
         with suppress(ValueError, RecursionError):
             if isinstance(reply := json.loads(data or "{}"), dict):
                 return reply
@@ -126,8 +131,6 @@ def _check_not_sandboxed(url: str) -> None:
     parts = urlsplit(url)
     if parts.scheme != "http" or parts.hostname not in _LOOPBACK:
         return
-    import psutil
-
     for process in runs.everywhere():
         with suppress(psutil.Error):
             sockets = psutil.Process(process.host_pid).net_connections("tcp")
@@ -136,8 +139,8 @@ def _check_not_sandboxed(url: str) -> None:
 
 
 def _check_status(code: int) -> None:
-    if code in _AWAY:
-        raise _Away(f"the webhook is unavailable (HTTP {code})")
+    if code in _UNAVAILABLE:
+        raise _Unreachable(f"the webhook is unavailable (HTTP {code})")
     if code in (401, 403):
         raise NoAnswer(f"the webhook does not accept this machine's token (HTTP {code})")
     if 300 <= code < 400:
@@ -156,27 +159,19 @@ def _decision(reply: dict[str, Any], sha256: str) -> Answer | None:
         raise ValueError(f"its status is {status[:40]!r}")
     return Answer(
         approved=status == "APPROVED",
-        by=(field(reply, "by", str, type(None)) or "the webhook")[:200],
+        by=(field(reply, "by", str | None) or "the webhook")[:200],
         channel="webhook",
-        reason=(field(reply, "reason", str, type(None)) or "")[:2000],
+        reason=(field(reply, "reason", str | None) or "")[:2000],
         for_an_hour=reply.get("for_an_hour") is True,
-        signatures=tuple(map(Signature.from_json, field(reply, "signatures", list, type(None)) or ())),
+        signatures=field(reply, "signatures", tuple[Signature, ...] | None) or (),
     )
 
 
 def _token(policy: Policy) -> str:
-    path = policy.approval.webhook_token_file
-    try:
-        if path:
-            with open(os.path.expanduser(path), errors="replace") as file:
-                token = file.read(8192).strip()
-        else:
-            token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    except OSError as error:
-        raise CorralError(
-            f"cannot read the webhook's token from {path}: {error.strerror}",
-            "Mend approval.webhook_token_file.",
-        ) from None
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if path := policy.approval.webhook_token_file:
+        data = files.read(path, f"the webhook's token from {path}", "Correct approval.webhook_token_file.")
+        token = os.fsdecode(data).strip()
     if not token or not (token.isascii() and token.isprintable()):
         raise NoAnswer(
             f"there is no usable token for the webhook (set {TOKEN_VARIABLE} or approval.webhook_token_file)"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 import click
 
@@ -12,13 +13,13 @@ from corral.approval.answers import Approver
 from corral.approval.question import user_name
 from corral.approval.terminal import NoAnswer
 from corral.base.errors import CorralError, UsageError
-from corral.base.text import count, printable, say, short_path
+from corral.base.text import count, printable, short_path
 from corral.cli.keys import open_key, passphrase_file_option
 from corral.cli.options import policy_options
 from corral.model.policy import Options
 from corral.sandbox.nesting import confinement
-from corral.store import grants, keys
-from corral.store.audit.append import Log
+from corral.store import grants
+from corral.store.audit.append import record_afterwards
 
 NOT_APPROVED = 1
 
@@ -74,21 +75,16 @@ def approve_command(
     approver = Approver(
         policy.load(options), user_name(), "queue", open_key(key, passphrase_file) if key else None
     )
-
-    def open_own_key(path: str) -> keys.PrivateKey:
-        return open_key(path, passphrase_file)
-
+    open_own_key = partial(open_key, passphrase_file=passphrase_file)
     try:
         if plan:
-            return 0 if review.plan(plan, approver) else NOT_APPROVED
-        if request_id:
-            return (
-                0
-                if review.one(requests.find(request_id), approver, open_own_key, hour=hour)
-                else NOT_APPROVED
-            )
-        review.watch(approver, open_own_key)
-        return 0
+            approved = review.plan(plan, approver)
+        elif request_id:
+            approved = review.one(requests.find(request_id), approver, open_own_key, hour=hour)
+        else:
+            review.watch(approver, open_own_key)
+            approved = True
+        return 0 if approved else NOT_APPROVED
     except NoAnswer as why:
         raise CorralError(f"nothing was approved: {why}") from None
 
@@ -147,13 +143,10 @@ def revoke_command(grant_id: str | None, everything: bool, options: Options) -> 
     for grant in rules:
         grants.revoke(grant.id)
     for step in steps:
-        requests.revoke(step.id)
+        requests.close_approval(step.id, "revoked")
     print(f"Revoked {count(len(rules), 'rule')} and {count(len(steps), 'step')} of plans.", flush=True)
     ids = sorted({grant.id for grant in rules} | {step.plan for step in steps})
-    try:
-        Log(policy.load(options)).append("revoke", {"grants": ids, "by": user_name()})
-    except CorralError as error:
-        say(f"revoked, but not on record: {error.message}")
+    record_afterwards(lambda: policy.load(options), "revoke", {"grants": ids, "by": user_name()})
 
 
 def _grant_line(row: Mapping[str, object]) -> str:

@@ -8,7 +8,7 @@ import click
 from corral.approval import terminal
 from corral.base.errors import CorralError
 from corral.base.text import printable, say, short_path
-from corral.store import keys
+from corral.store import files, keys
 
 passphrase_file_option = click.option(
     "--passphrase-file", type=click.Path(), help="Read the key's passphrase from this file's first line."
@@ -50,11 +50,7 @@ def open_key(name_or_path: str, passphrase_file: str | None) -> keys.PrivateKey:
 
 def _passphrase(path: str | None, prompt: str) -> str:
     if path:
-        try:
-            with open(path, "rb") as file:
-                return os.fsdecode(file.readline(4096).rstrip(b"\r\n"))
-        except OSError as error:
-            raise CorralError(f"cannot read {path}: {error.strerror}") from None
+        return os.fsdecode(files.read(path, path).partition(b"\n")[0].rstrip(b"\r"))
     if not terminal.available():
         raise CorralError("a passphrase is needed, and there is no terminal", "Pass --passphrase-file.")
     try:

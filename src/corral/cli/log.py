@@ -15,7 +15,7 @@ from corral.approval.wording import clipped
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import count, printable, say, short_path
 from corral.sandbox.nesting import confinement
-from corral.store import keys
+from corral.store import files, keys
 from corral.store.audit import queries, reading
 from corral.store.audit.queries import Filter
 from corral.store.audit.reading import Record, Snapshot
@@ -124,8 +124,7 @@ def _row(record: Record, exit_code: object) -> str:
         time = datetime.fromisoformat(str(record.get("time"))).astimezone().strftime("%Y-%m-%d %H:%M:%S")
     except (ValueError, OverflowError):
         time = "?"
-    answer = record.get("answer")
-    answer = answer if isinstance(answer, dict) else record
+    answer = queries.answer_in(record) or record
     channel = f" ({answer['channel']})" if "channel" in answer else ""
     who = answer.get("by") and f"by {answer['by']}{channel}"
     notes = [
@@ -166,12 +165,8 @@ def _trusted(key_files: tuple[str, ...]) -> list[keys.PublicKey]:
     for path in key_files:
         if path.startswith("ssh-ed25519 ") and not os.path.exists(path):
             lines.append(path)
-            continue
-        try:
-            with open(path, errors="replace") as file:
-                lines += [line for line in file.read(1_000_000).splitlines() if line.strip()]
-        except OSError as error:
-            raise CorralError(f"cannot read the public key {path}: {error.strerror}") from None
+        else:
+            lines += filter(str.strip, os.fsdecode(files.read(path, f"the public key {path}")).splitlines())
     return [keys.PublicKey.parse(line) for line in lines] if key_files else keys.remembered()
 
 

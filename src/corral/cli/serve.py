@@ -5,7 +5,6 @@ import signal
 import socket
 import stat
 import sys
-from typing import Any
 
 import click
 
@@ -60,7 +59,7 @@ def serve_command(
     approver = Approver(
         policy.load(options), user_name(), "page", open_key(key, passphrase_file) if key else None
     )
-    Log(approver.policy)  # an approval that cannot be recorded would fail only at the click
+    Log(approver.policy)  # Fail now if approvals could not be recorded.
     # While the server is down, anything may take its port and be sent the token by an open page.
     token = access.lasting_token("approver") if keep_token else access.new_token()
     names = frozenset(name.lower() for name in (host, *allow_host))
@@ -69,7 +68,7 @@ def serve_command(
 
     with _listen(host, port) as listener, queue.listening():
         server = create_server(
-            app.create(approver, rights, _logger()),
+            app.create(approver, rights),
             sockets=[listener],
             ident="corral",
             threads=8,
@@ -107,16 +106,3 @@ def _introduce(listener: socket.socket, names: tuple[str, ...], token: str, runn
     print(f"Webhook: {base}, with the token in {runner_token_source}", flush=True)
     if not local:
         say("this is plain HTTP: beyond a network that you trust, put a TLS proxy in front of it")
-
-
-def _logger() -> Any:
-    import structlog
-
-    return structlog.wrap_logger(
-        structlog.PrintLogger(sys.stderr),
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.JSONRenderer(),
-        ],
-    )

@@ -4,13 +4,12 @@ import click
 
 from corral import gate, policy
 from corral.approval.question import user_name
-from corral.base.errors import CorralError
-from corral.base.text import count, printable, say, short_path
+from corral.base.text import count, printable, short_path
 from corral.cli.options import policy_options
 from corral.model.policy import Options
 from corral.policy import workspace
 from corral.store import halt
-from corral.store.audit.append import Log
+from corral.store.audit.append import Log, record_afterwards
 
 
 @click.command("stop")
@@ -18,7 +17,7 @@ from corral.store.audit.append import Log
 @policy_options
 def stop_command(reason: str, options: Options) -> None:
     """End everything that runs under corral in this workspace, and refuse new commands."""
-    # The brake comes first, and works without a readable policy or a writable log.
+    # Stop first: that must work without a readable policy or a writable log.
     folder = workspace.find(options.workspace, workspace.current_folder()).path
     ended = gate.stop(folder, f"by {user_name()}" + (f": {reason}" if reason else ""))
     print(
@@ -26,10 +25,8 @@ def stop_command(reason: str, options: Options) -> None:
         " Nothing runs there until `corral resume`.",
         flush=True,
     )
-    try:
-        Log(policy.load(options)).append("stop", {"workspace": folder, "by": user_name(), "reason": reason})
-    except CorralError as error:
-        say(f"the stop is not on record: {error.message}")
+    fields = {"workspace": folder, "by": user_name(), "reason": reason}
+    record_afterwards(lambda: policy.load(options), "stop", fields)
 
 
 @click.command("resume")

@@ -8,8 +8,8 @@ from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.model.policy import FILE_NAME, Options, Policy
 from corral.model.scope import PathRule
-from corral.policy import layer as layers
 from corral.policy import digest, paths, trust, workspace
+from corral.policy import layer as layers
 from corral.policy.draft import Draft, restricting
 from corral.policy.layer import Layer
 

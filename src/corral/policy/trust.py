@@ -1,4 +1,4 @@
-"""A workspace's policy came with the repository, so it loosens nothing until a person trusts it."""
+"""A project's corral.yaml comes with its repository, so it may loosen nothing until a person trusts it."""
 
 from corral.base import locations
 from corral.base.errors import CorralError

@@ -1,7 +1,9 @@
-"""Time that stays honest when the wall clock is set: within one boot, uptime checks it."""
+"""Ages that setting the wall clock cannot shorten: within one boot, uptime is checked too."""
 
 import time
 from typing import NamedTuple
+
+from corral.linux import proc
 
 # How far two machines' clocks may disagree.
 SKEW_SECONDS = 60
@@ -28,12 +30,4 @@ class Moment(NamedTuple):
 
 
 def now() -> Moment:
-    return Moment(time.time(), _boot_id(), time.clock_gettime(time.CLOCK_BOOTTIME))
-
-
-def _boot_id() -> str:
-    try:
-        with open("/proc/sys/kernel/random/boot_id", "rb") as file:
-            return file.read().decode().strip()
-    except OSError:
-        return ""
+    return Moment(time.time(), proc.boot_id(), time.clock_gettime(time.CLOCK_BOOTTIME))

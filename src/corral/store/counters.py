@@ -5,8 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 from corral.base import locations
 from corral.model.effects import Tally
-from corral.store import clock, db
-from corral.store.files import Lock, unusable
+from corral.store import clock, db, files
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS tallies (
@@ -15,7 +14,7 @@ CREATE TABLE IF NOT EXISTS tallies (
 );
 CREATE INDEX IF NOT EXISTS tallies_by_key ON tallies (key);
 """
-# Uptime where it applies, so that setting the clock neither empties a window nor stretches it.
+# Within one boot, ages come from uptime, so that setting the clock does not change a window.
 _AGE = "(CASE WHEN boot = :boot AND boot != '' THEN :uptime - uptime ELSE abs(:wall - wall) END)"
 
 
@@ -38,14 +37,12 @@ def over_limit(tallies: Sequence[Tally]) -> Tally | None:
 
 @contextmanager
 def turn(*, needed: bool = True) -> Iterator[None]:
-    """While one process is in here, no other spends: what it has counted stays true."""
+    """Lock the counters, so that no other process spends between a check and this one's spending."""
     path = f"{locations.state_folder()}/counters.lock"
     with ExitStack() as stack:
-        try:
-            if needed:
-                stack.enter_context(Lock(path))
-        except OSError as error:
-            raise unusable(error) from None
+        if needed:
+            with files.checked():
+                stack.enter_context(files.locked(path))
         yield
 
 

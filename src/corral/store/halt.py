@@ -1,83 +1,58 @@
-"""Which workspaces are stopped. Plain files, so that every command can afford to look."""
+"""Which workspaces are stopped. Each has a plain file, since every command has to check."""
 
 import os
+from contextlib import suppress
 
 from corral.base import locations
-from corral.store.files import unusable
+from corral.store import files
 
 
+@files.checked()
 def stopped(*paths: str) -> tuple[str, str] | None:
     """The stopped workspace that holds one of `paths`, and why it was stopped."""
     try:
         marks = os.listdir(f"{locations.state_dir()}/stopped")
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except OSError as error:
-        raise unusable(error) from None
-    # An enclosing workspace counts: making a repository in a subfolder is no way out.
+    # Enclosing workspaces count, or a new repository in a subfolder would escape the stop.
     for path in paths if marks else ():
-        while True:
-            if locations.workspace_key(path) in marks:
-                return path, _why(path)
-            if path == os.path.dirname(path):
-                break
+        while locations.workspace_key(path) not in marks and path != os.path.dirname(path):
             path = os.path.dirname(path)
+        with suppress(FileNotFoundError), open(_path("stopped", path), "rb") as file:
+            return path, os.fsdecode(file.read())
     return None
 
 
+@files.checked()
 def stop(workspace: str, why: str) -> None:
-    # The name alone stops the workspace, so this works on a disk with no room for the reason.
-    try:
-        fd = os.open(_path("stopped", workspace), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-    except OSError as error:
-        raise unusable(error) from None
-    try:
-        os.write(fd, os.fsencode(why))
-    except OSError:
-        pass
-    finally:
-        os.close(fd)
+    # The file's name alone stops the workspace, so this works on a full disk.
+    with open(_path("stopped", workspace), "wb", buffering=0) as file, suppress(OSError):
+        file.write(os.fsencode(why))
 
 
 def resume(workspace: str) -> None:
     forget_refusals(workspace)
-    _remove(_path("stopped", workspace))
+    _remove("stopped", workspace)
 
 
+@files.checked()
 def count_refusal(workspace: str) -> int:
     """How many there have been in a row, with this one."""
-    try:
-        fd = os.open(_path("refusals", workspace), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        try:
-            # Appending is atomic, so the file's length is a counter that needs no lock.
-            os.write(fd, b".")
-            return os.lseek(fd, 0, os.SEEK_CUR)
-        finally:
-            os.close(fd)
-    except OSError as error:
-        raise unusable(error) from None
+    # Appending is atomic, so the file's length is a counter that needs no lock.
+    with open(_path("refusals", workspace), "ab", buffering=0) as file:
+        file.write(b".")
+        return file.tell()
 
 
 def forget_refusals(workspace: str) -> None:
-    _remove(_path("refusals", workspace))
+    _remove("refusals", workspace)
 
 
 def _path(kind: str, workspace: str) -> str:
     return f"{locations.state_folder(kind)}/{locations.workspace_key(workspace)}"
 
 
-def _why(workspace: str) -> str:
-    try:
-        with open(_path("stopped", workspace), "rb") as file:
-            return os.fsdecode(file.read())
-    except OSError:
-        return ""
-
-
-def _remove(path: str) -> None:
-    try:
-        os.unlink(path)
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        raise unusable(error) from None
+@files.checked()
+def _remove(kind: str, workspace: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(_path(kind, workspace))

@@ -8,9 +8,11 @@ living process. It lies in the state folder, which no command can reach.
 import json
 import os
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from corral.base import locations
+from corral.linux import proc
 
 FORMAT = 1
 LONGEST_LIFE_SECONDS = 600
@@ -40,13 +42,13 @@ def leave(client: int, command: str, handoff: Handoff, lifetime: float) -> None:
 
 
 def take(client: int, command: str) -> Handoff | None:
-    """Of racing takers, only the one that removes it gets it."""
+    """Read and remove a handoff. If several processes try at once, one gets it."""
     name = _name(client, command)
     if not name:
         return None
     path = f"{locations.state_dir()}/handoffs/{name}"
     taken = f"{path}.{os.urandom(6).hex()}"
-    try:
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         os.rename(path, taken)
         with open(taken, "rb") as file:
             os.unlink(taken)
@@ -54,8 +56,6 @@ def take(client: int, command: str) -> Handoff | None:
         if stored.pop("version") == FORMAT:
             expired = _now() > stored.pop("until")
             return Handoff(**stored)._replace(expired=expired)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        pass
     return None
 
 
@@ -66,20 +66,14 @@ def _now() -> float:
 
 def _name(client: int, command: str) -> str | None:
     """None once the client is gone. Its start time tells it from a later process with its id."""
-    try:
-        with open(f"/proc/{client}/stat", "rb") as file:
-            state, *fields = file.read().rpartition(b")")[2].split()
-        with open("/proc/sys/kernel/random/boot_id") as file:
-            boot = file.read()
-    except OSError:
+    status = proc.status(client)
+    if status is None or status.has_ended:
         return None
-    return None if state == b"Z" else locations.sha256(f"{boot} {client} {int(fields[18])} {command}")
+    return locations.sha256(f"{proc.boot_id()} {client} {status.born} {command}")
 
 
 def _sweep(folder: str) -> None:
     for entry in os.scandir(folder):
-        try:
+        with suppress(FileNotFoundError):
             if abs(time.time() - entry.stat().st_mtime) > _SWEPT_AFTER_SECONDS:
                 os.unlink(entry.path)
-        except FileNotFoundError:
-            pass

@@ -1,11 +1,11 @@
-"""Marks that last as long as their process: who listens to the queue, and who asks on a terminal."""
+"""Locks that end with their process: who listens to the queue, and who asks on a terminal."""
 
 import fcntl
 import os
 import struct
 
 from corral.base import locations
-from corral.store.files import unusable
+from corral.store import files
 
 # `struct flock`: type, whence, start, length, pid.
 _FLOCK = struct.Struct("hhqqi4x")
@@ -16,10 +16,8 @@ class ByteLock:
 
     def __init__(self, name: str, offset: int = 0) -> None:
         self._offset = offset
-        try:
+        with files.checked():
             self._fd = os.open(f"{locations.state_folder()}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
-        except OSError as error:
-            raise unusable(error) from None
 
     def __enter__(self) -> "ByteLock":
         return self
@@ -36,7 +34,7 @@ class ByteLock:
         return True
 
     def held_by_another(self) -> bool:
-        """Looks without taking, so that two who look never mistake each other for a holder."""
+        """Tests the lock without taking it, so that two testers never see each other as a holder."""
         return self._call(fcntl.F_OFD_GETLK, fcntl.F_WRLCK) != fcntl.F_UNLCK
 
     def _call(self, command: int, kind: int) -> int:

@@ -46,7 +46,7 @@ class Request(NamedTuple):
     remote: bool = False
     # Until when, on the wall clock, a command waits for it.
     waits_until: float = 0
-    # Whether the command has heard of its rejection.
+    # Whether the rejection was reported to a command.
     told: bool = False
     plan: str = ""
     exit_code: int | None = None
@@ -113,7 +113,7 @@ def _decoded(data: str) -> Request:
 
 @contextmanager
 def listening() -> Iterator[None]:
-    """Commands wait for an answer while any process is in here. A killed listener leaves no trace."""
+    """Commands wait for an answer while any process is in here. The lock ends with a killed process."""
     with ByteLock("listeners") as lock:
         lock.take(shared=True)
         yield

@@ -1,7 +1,7 @@
 """Who may do what on the server.
 
 There are no cookies. A browser sends them to every port of a host, and so to any development server
-that a sandboxed command starts. A token in a header also leaves a cross-site request with nothing.
+that a sandboxed command starts. Another site cannot make a browser send a token in a header, either.
 """
 
 import hmac
@@ -15,7 +15,7 @@ from corral.approval.webhook import TOKEN_VARIABLE
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path
-from corral.store.files import Lock, unusable, write_durably
+from corral.store import files
 
 Role = Literal["approver", "runner"]
 _SHORTEST_TOKEN = 16
@@ -66,14 +66,10 @@ def new_token() -> str:
 def lasting_token(role: Role) -> str:
     """Kept in the state folder, which the sandbox hides."""
     path = token_path(role)
-    try:
-        with Lock(f"{os.path.dirname(path)}/lock"):
-            if not os.path.exists(path):
-                write_durably(path, f"{new_token()}\n".encode())
-            with open(path, errors="replace") as file:
-                token = file.read(4096).strip()
-    except OSError as error:
-        raise unusable(error) from None
+    with files.checked(), files.locked(f"{os.path.dirname(path)}/lock"):
+        if not os.path.exists(path):
+            files.write_durably(path, f"{new_token()}\n".encode())
+    token = os.fsdecode(files.read(path, path)).strip()
     return _checked(token, path, "Remove it to get a new one.")
 
 

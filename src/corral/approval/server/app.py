@@ -1,9 +1,12 @@
 """The web application: what every request must pass, and how failures are reported."""
 
-from typing import Any
+import sys
 
 import flask
+import structlog
 from flask import Flask, Response, abort, request
+from structlog.processors import JSONRenderer, TimeStamper, add_log_level
+from structlog.typing import Processor
 from werkzeug.exceptions import HTTPException
 
 from corral.approval import requests
@@ -25,8 +28,9 @@ _HEADERS = {
 _ROLE_FOR: dict[str | None, Role] = {"page": "approver", "runners": "runner"}
 
 
-def create(approver: Approver, access: Access, log: Any) -> Flask:
-    """`log` is a structlog logger."""
+def create(approver: Approver, access: Access) -> Flask:
+    steps: list[Processor] = [add_log_level, TimeStamper(fmt="iso"), JSONRenderer()]
+    log = structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors=steps)
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.register_blueprint(page.routes(approver, log))

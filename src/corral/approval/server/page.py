@@ -6,7 +6,7 @@ from flask import Blueprint, abort, request
 
 from corral.approval import answers, requests, signatures, wording
 from corral.approval.answers import Approver
-from corral.approval.question import field
+from corral.approval.decoding import field
 from corral.base.text import printable, short_path
 from corral.store import queue
 from corral.store.queue import Request
@@ -42,7 +42,7 @@ def routes(approver: Approver, log: Any) -> Blueprint:
 
     @blueprint.post("/<request_id>/reject")
     def reject(request_id: str) -> dict[str, Any]:
-        reason = field(request.get_json(), "reason", str, type(None)) or ""
+        reason = field(request.get_json(), "reason", str | None) or ""
         found = approver.reject(requests.find(request_id), reason[:_LONGEST_REASON])
         log.info("rejected", id=found.id, peer=request.remote_addr)
         return {"state": found.state}

@@ -6,8 +6,11 @@ from typing import Any
 from flask import Blueprint, abort, request
 
 from corral.approval import requests
-from corral.approval.question import Question, field
+from corral.approval.decoding import field
+from corral.approval.question import Question
+from corral.base.errors import CorralError
 from corral.store import queue
+from corral.store.keys import PublicKey
 from corral.store.queue import Request
 
 _MOST_PENDING = 1000
@@ -21,6 +24,11 @@ def routes(log: Any) -> Blueprint:
     def ask() -> tuple[dict[str, Any], int]:
         body = request.get_json()
         question = Question.from_json(body)
+        try:
+            for key in question.approvers.values():
+                PublicKey.parse(key)
+        except CorralError as error:
+            abort(400, error.message)
         request_id = field(body, "id", str)
         if not re.fullmatch(r"[0-9A-Za-z][\w-]{7,63}", request_id, re.ASCII):
             abort(400, "id must be 8 to 64 letters, digits, - or _")
@@ -62,8 +70,8 @@ def _file(request_id: str, question: Question, lifetime: int, wait: int) -> tupl
 def _deliver(request_id: str) -> dict[str, Any]:
     found = requests.find(request_id)
     if found.remote and found.state == "approved":
-        # From here on it cannot be taken back. The runner sees to it that it is used once.
-        found = requests.hand_over(request_id)
+        # From here on it cannot be taken back. The runner's own queue makes sure that it is used once.
+        found = requests.close_approval(request_id, "used")
     reply = {"id": found.id, "sha256": found.sha256}
     if found.state == "pending":
         return reply | {"status": "PENDING"}

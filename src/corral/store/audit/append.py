@@ -3,18 +3,15 @@
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
-from corral.base import locations
+from corral.base import locations, text
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
-from corral.store import keys
-from corral.store.audit import layout
+from corral.store.audit import layout, signer
 from corral.store.audit.layout import Head
 from corral.store.audit.mask import masked
-from corral.store.files import Lock, sync_folder
-
-_DEFAULT_KEY = "audit"
+from corral.store.files import locked, sync_folder
 
 
 class Log:
@@ -24,18 +21,13 @@ class Log:
         self._rotate_size = policy.audit.rotate_size
         self._folder = locations.state_folder("log")
         self._path = f"{self._folder}/{layout.CURRENT}"
-        if policy.audit.signing_command:
-            from corral.store.audit.external import ExternalSigner
-
-            self._signer: keys.PrivateKey | ExternalSigner = ExternalSigner(policy)
-        else:
-            self._signer = _key_named(policy.audit.signing_key)
+        self._signer = signer.of(policy)
 
     def append(self, event: str, fields: Mapping[str, object]) -> None:
         """Returns once the record is on the disk. Empty fields are left out, and secrets masked."""
         content = {name: masked(value) for name, value in fields.items() if value not in (None, "", [], {})}
         try:
-            with Lock(f"{self._folder}/{layout.HEAD}") as head_fd:
+            with locked(f"{self._folder}/{layout.HEAD}") as head_fd:
                 self._append({"event": event, **content}, head_fd)
         except OSError as error:
             raise CorralError(
@@ -75,7 +67,7 @@ class Log:
         return os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
 
     def _signed(self, record: dict[str, object]) -> bytes:
-        record["key"] = self._signer.public.fingerprint
+        record["key"] = self._signer.fingerprint
         body = json.dumps(record, separators=(",", ":")).encode()[:-1]
         signature = self._signer.sign(layout.SIGNED_PREFIX + body)
         return body + layout.SIGNATURE_FIELD + signature.encode() + b'"}'
@@ -88,23 +80,12 @@ class Log:
         return True
 
 
-def _key_named(name: str) -> keys.PrivateKey:
-    path = keys.path_of(name)
-
-    def no_passphrase() -> str:
-        raise CorralError(
-            f"the log's signing key {path} has a passphrase",
-            "Name a key without one in audit.signing_key, or use audit.signing_command.",
-        )
-
-    if not os.path.exists(path):
-        if name != _DEFAULT_KEY:
-            raise CorralError(
-                f"the log's signing key {name} does not exist, and nothing runs without a signed record",
-                f"Make it with `corral keygen {name}`, or set audit.signing_command for an HSM.",
-            )
-        keys.create(name)
-    return keys.load(path, no_passphrase)
+def record_afterwards(policy: Callable[[], Policy], event: str, fields: Mapping[str, object]) -> None:
+    """Log a stop, a rejection or a revocation. These must work even while the policy or the log is broken."""
+    try:
+        Log(policy()).append(event, fields)
+    except CorralError as error:
+        text.say(f"done, but not on record: {error.message}")
 
 
 def _drop_unfinished_line(fd: int) -> int:
@@ -121,7 +102,7 @@ def _drop_unfinished_line(fd: int) -> int:
 def _link(head: Head | None, lines: Iterator[bytes]) -> tuple[int, str, str]:
     """The number and hash of the record to follow, and what is wrong with the log's end, if anything.
 
-    The new record states what is wrong, since its fresh head would otherwise cover that up.
+    The new record must say what is wrong, since writing a new head removes the evidence.
     """
     line = next(lines, None)
     if line is None:

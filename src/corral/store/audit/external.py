@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from base64 import b64encode
 
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
@@ -13,7 +14,7 @@ _TIMEOUT_SECONDS = 15
 _LOADER_VARIABLES = ("PYTHONPATH", "NODE_OPTIONS", "NODE_PATH", "PERL5LIB", "RUBYLIB", "BASH_ENV")
 
 
-class ExternalSigner:
+class SigningCommand:
     def __init__(self, policy: Policy) -> None:
         if not policy.audit.public_key:
             raise CorralError(
@@ -84,9 +85,9 @@ def _writable(path: str, scope: Scope) -> bool:
 def _as_base64(output: bytes) -> str:
     """Signers print 64 raw bytes, hex or base64."""
     if len(output) == 64:
-        return keys.encode(output)
+        return b64encode(output).decode()
     text = "".join(output.decode(errors="replace").split())
     try:
-        return keys.encode(bytes.fromhex(text))
+        return b64encode(bytes.fromhex(text)).decode()
     except ValueError:
         return text

@@ -14,6 +14,7 @@ head of an earlier one, and that costs no second signature.
 
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 VERSION = 1
 CURRENT = "audit.jsonl"
@@ -23,15 +24,12 @@ SIGNED_PREFIX = b"corral-audit-v1\n"
 SIGNATURE_FIELD = b',"sig":"'
 
 
-class Head:
-    """`seq` 0 announces the first record, so that there is no moment with a record and no head."""
+class Head(NamedTuple):
+    """A head with `seq` 0 is written before the first record, so that no record is ever without one."""
 
-    __slots__ = ("secret", "seq", "sha256")
-
-    def __init__(self, seq: int, sha256: str, secret: str) -> None:
-        self.seq = seq
-        self.sha256 = sha256
-        self.secret = secret
+    seq: int
+    sha256: str
+    secret: str
 
     @classmethod
     def read(cls, fd: int) -> "Head | None":
@@ -42,7 +40,7 @@ class Head:
             return None
 
     def write(self, fd: int) -> None:
-        # Always the same length, within one sector: it changes whole, and needs no free space.
+        # Always the same length, within one sector: the write is atomic, and needs no free space.
         os.pwrite(fd, f"{VERSION} {self.seq:020} {self.sha256} {self.secret}".ljust(255).encode() + b"\n", 0)
 
 

@@ -1,5 +1,7 @@
 """Obvious secrets, kept out of the log. Only the secret goes: the rest of a command stays readable."""
 
+import re
+
 MASK = "***"
 
 # A command must not be able to hide from the log in `TOKEN="$(...)"`, or behind a quote that really
@@ -44,7 +46,7 @@ _PATTERNS = (
     (("eyj",), r"(?<![\w.-])(eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]+"),
 )
 
-# Hashes, signatures and names that corral itself supplies: evidence, to be kept as it is.
+# Masking would make these fail to verify.
 _VERBATIM = ("signatures",)
 
 
@@ -62,10 +64,6 @@ def masked(value: object) -> object:
 def mask(text: str) -> str:
     lower = text.lower()
     for cues, pattern in _PATTERNS:
-        for cue in cues:
-            if cue in lower:
-                import re
-
-                text = re.sub(pattern, lambda found: found[1] + MASK, text)
-                break
+        if any(cue in lower for cue in cues):
+            text = re.sub(pattern, lambda found: found[1] + MASK, text)
     return text

@@ -1,4 +1,4 @@
-"""Questions to the log: which records, and how often corral asked."""
+"""Filtering the log, and counting how often corral asked."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -33,7 +33,7 @@ def result(record: Record) -> str:
     if record.get("event") == "question" or _is_left_to_client(record):
         return "asked"
     if record.get("event") == "answer":
-        return "said yes" if record.get("answer", {}).get("approved") else "said no"
+        return "said yes" if answer_in(record).get("approved") else "said no"
     if record.get("event") != "decision":
         return str(record.get("event"))
     if not record.get("admitted"):
@@ -43,23 +43,17 @@ def result(record: Record) -> str:
 
 def _is_left_to_client(record: Record) -> bool:
     """A tool call that the client asks about in its own dialog. corral never learns the answer."""
-    answer = record.get("answer")
-    return (
-        isinstance(answer, dict)
-        and bool(record.get("admitted"))
-        and not answer.get("by")
-        and answer.get("channel") == "dialog"
-    )
+    answer = answer_in(record)
+    return bool(record.get("admitted")) and not answer.get("by") and answer.get("channel") == "dialog"
+
+
+def answer_in(record: Record) -> Record:
+    return answer if isinstance(answer := record.get("answer"), dict) else {}
 
 
 def answered_question(record: Record) -> str:
     """For a decision, the hash of the question that it settles, as a `question` record gives it."""
-    answer = record.get("answer")
-    return (
-        str(answer.get("sha256", ""))
-        if record.get("event") == "decision" and isinstance(answer, dict)
-        else ""
-    )
+    return str(answer_in(record).get("sha256", "")) if record.get("event") == "decision" else ""
 
 
 def _acts(records: Iterable[Record]) -> Iterator[Record]:
@@ -94,7 +88,7 @@ def summary(records: Iterable[Record]) -> dict[str, Any]:
 
 
 def _counts_as(record: Record) -> list[str]:
-    answer = record.get("answer")
+    answer = answer_in(record)
     if record.get("event") == "question":
         return ["asked", "refused"]
     if _is_left_to_client(record):

@@ -10,7 +10,7 @@ from corral.base import locations
 from corral.base.errors import CorralError
 from corral.store.audit import layout
 from corral.store.audit.layout import Head
-from corral.store.files import Lock
+from corral.store.files import locked
 
 Record = dict[str, Any]
 
@@ -24,7 +24,7 @@ class Snapshot(NamedTuple):
     end: int
 
     def lines(self) -> Iterator[bytes]:
-        """Oldest first. A last line that was never finished is no record, and is left out."""
+        """Oldest first. A last line that was never finished is left out."""
         for path in self.rotated:
             with open(path, "rb") as file:
                 yield from (line.removesuffix(b"\n") for line in file)
@@ -70,7 +70,7 @@ def _of_folder(folder: str, stack: ExitStack) -> Snapshot:
     with ExitStack() as pause:
         head = None
         if os.path.exists(f"{folder}/{layout.HEAD}"):
-            head = Head.read(pause.enter_context(Lock(f"{folder}/{layout.HEAD}", shared=True)))
+            head = Head.read(pause.enter_context(locked(f"{folder}/{layout.HEAD}", shared=True)))
         rotated = layout.rotated_files(folder)
         if not os.path.exists(f"{folder}/{layout.CURRENT}"):
             return Snapshot(head, rotated, None, 0)

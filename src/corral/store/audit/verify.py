@@ -1,6 +1,7 @@
 """Checking a log: every signature, every link of the chain, and that its end is still there."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 from corral.base import locations
 from corral.store.audit import layout
@@ -10,15 +11,15 @@ from corral.store.keys import PublicKey
 _MOST_PROBLEMS = 20
 
 
+@dataclass
 class Report:
-    def __init__(self) -> None:
-        self.records = 0
-        self.first = 0
-        self.last = 0
-        # The fingerprints of the keys that signed.
-        self.signers: set[str] = set()
-        self.problems: list[str] = []
-        self.unlisted_problems = 0
+    records: int = 0
+    first: int = 0
+    last: int = 0
+    # The fingerprints of the keys that signed.
+    signers: set[str] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
+    unlisted_problems: int = 0
 
     def problem(self, what: str) -> None:
         if len(self.problems) < _MOST_PROBLEMS:
