@@ -1,8 +1,7 @@
 """Finding an answer: one that was given already, or else a person, wherever they are."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from typing import Any
 
 from corral.approval import requests, signatures, terminal, version1, wording
@@ -38,7 +37,7 @@ def obtain(question: Question, policy: Policy, how: HowToAsk, *, use: bool = Tru
 
 def report_outcome(answer: Answer, policy: Policy, exit_code: int) -> None:
     """Let whoever approved a request see how it ended."""
-    requests.record_outcome(answer.request, exit_code)
+    requests.update(answer.request, exit_code=exit_code)
     if answer.channel == "webhook":
         with suppress(NoAnswer), _webhook(policy, answer.request, _REPORT_SECONDS) as webhook:
             webhook.report(exit_code)
@@ -87,7 +86,7 @@ def _asked_through_queue(question: Question, policy: Policy, how: HowToAsk, use:
         try:
             request = _decided(request, policy, seconds, patience)
         except (NoAnswer, KeyboardInterrupt) as why:
-            requests.stop_waiting(request.id)
+            requests.update(request.id, waits_until=0)
             return Answer(False, "", channel, str(why) or "the wait was interrupted", request=request.id)
         if how.cancelled():
             raise NoAnswer(_CANCELLED)
@@ -99,25 +98,21 @@ def _asked_through_queue(question: Question, policy: Policy, how: HowToAsk, use:
 
 
 def _decided(request: queue.Request, policy: Policy, seconds: float, patience: Patience) -> queue.Request:
-    if not policy.approval.webhook:
-        return _polled(request, patience, lambda: None)
-    with _webhook(policy, request.id, seconds) as webhook:
-        webhook.submit(request)
-        return _polled(request, patience, webhook.poll)
+    with _webhook(policy, request.id, seconds) if policy.approval.webhook else nullcontext() as webhook:
+        if webhook:
+            webhook.submit(request)
+        while (request := requests.find(request.id)).state == "pending":
+            patience()
+            time.sleep(_POLL_SECONDS)
+            if webhook:
+                webhook.poll()
+    return request
 
 
 def _webhook(policy: Policy, request_id: str, seconds: float) -> Any:
     from corral.approval.webhook import Webhook
 
-    return Webhook(policy, request_id, seconds)
-
-
-def _polled(request: queue.Request, patience: Patience, fetch: Callable[[], None]) -> queue.Request:
-    while (request := requests.find(request.id)).state == "pending":
-        patience()
-        time.sleep(_POLL_SECONDS)
-        fetch()
-    return request
+    return closing(Webhook(policy, request_id, seconds))
 
 
 def _wait_seconds(policy: Policy, how: HowToAsk) -> float:

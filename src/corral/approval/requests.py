@@ -138,14 +138,6 @@ def update(request_id: str, **changes: Any) -> None:
             requests.put(request._replace(**changes))
 
 
-def stop_waiting(request_id: str) -> None:
-    update(request_id, waits_until=0)
-
-
-def record_outcome(request_id: str, exit_code: int) -> None:
-    update(request_id, exit_code=exit_code)
-
-
 def _existing(requests: queue.Queue, request_id: str) -> Request:
     request = requests.get(request_id)
     if request is None:

@@ -23,12 +23,8 @@ _OpenKey = Callable[[str], keys.PrivateKey]
 def heading(request: Request) -> str:
     question = requests.question_of(request)
     waiting = request.waits_until - time.time()
-    parts = [
-        f"request {request.id} from {wording.clipped(question.asker, 80)}",
-        f"its command waits {wording.duration(waiting)} more"
-        if waiting > 0
-        else "its command is not waiting",
-    ]
+    state = f"waits {wording.duration(waiting)} more" if waiting > 0 else "is not waiting"
+    parts = [f"request {request.id} from {wording.clipped(question.asker, 80)}", f"its command {state}"]
     if signed := answers.signed_by(request, question):
         parts.append(f"signed by {', '.join(signed)}")
     return printable("; ".join(parts))

@@ -57,10 +57,7 @@ class Webhook:
             trust_env=urlsplit(self._url).hostname not in _LOOPBACK,
         )
 
-    def __enter__(self) -> "Webhook":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._client.close()
 
     def submit(self, request: queue.Request) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import click
 
@@ -149,10 +150,9 @@ def revoke_command(grant_id: str | None, everything: bool, options: Options) -> 
     record_afterwards(lambda: policy.load(options), "revoke", {"grants": ids, "by": user_name()})
 
 
-def _grant_line(row: Mapping[str, object]) -> str:
-    what = wording.clipped(str(row.get("rule") or row.get("command")), 100)
-    left = wording.duration(float(str(row["expires_seconds"])))
-    place = short_path(str(row["workspace"]))
+def _grant_line(row: Mapping[str, Any]) -> str:
+    what = wording.clipped(row.get("rule") or row["command"], 100)
+    left, place = wording.duration(row["expires_seconds"]), short_path(row["workspace"])
     return printable(f"{row['id']:10}  {row['kind']}  {what}  in {place}, by {row['by']}, {left} left")
 
 

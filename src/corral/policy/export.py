@@ -33,15 +33,10 @@ def as_document(policy: Policy) -> dict[str, Any]:
             else network.mode
         ),
         "credentials": [_credential(credential) for credential in policy.credentials],
-        "destructive_verbs": policy.destructive_verbs,
         "rules": [_rule(rule, policy) for rule in policy.rules],
         "approvers": dict(policy.approvers),
-        "approval": _set_fields(policy.approval),
-        "audit": _set_fields(policy.audit),
-        "trash": _set_fields(policy.trash),
-        "limits": _set_fields(policy.limits),
-        "guard": policy.guard,
-        "sandbox": policy.sandbox,
+        **{name: _set_fields(getattr(policy, name)) for name in ("approval", "audit", "trash", "limits")},
+        **{name: getattr(policy, name) for name in ("destructive_verbs", "guard", "sandbox")},
     }
 
 

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from corral.base import locations
 from corral.base.errors import CorralError
@@ -24,38 +24,32 @@ def transaction(schema: str, *, write: bool = True) -> Iterator[sqlite3.Connecti
 
     `schema` holds the caller's `CREATE ... IF NOT EXISTS` statements. Writers take turns.
     """
-    path = f"{locations.state_folder()}/state.db"
     try:
-        db = _open(path)
-        try:
+        with closing(connect()) as db:
             db.executescript(schema)
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield db
             db.execute("COMMIT")
-        finally:
-            db.close()
     except sqlite3.Error as error:
         raise CorralError(
-            f"cannot use {path}: {error}",
+            f"cannot use {locations.state_dir()}/state.db: {error}",
             "Check the disk and the folder's permissions. If the file is damaged, move it away:"
             " the log and the trash's files do not live in it.",
         ) from None
 
 
-def _open(path: str) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
-    try:
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT:
-            raise CorralError(f"{path} was written by a newer corral", "Upgrade corral.")
-        if version == 0:
-            os.chmod(path, 0o600)
-            _use_wal(db)
-            db.execute(f"PRAGMA user_version = {FORMAT}")
-        db.execute("PRAGMA synchronous = NORMAL")
-    except BaseException:
-        db.close()
-        raise
+def connect() -> sqlite3.Connection:
+    """A connection for a caller that keeps it. It raises sqlite3's own errors."""
+    path = f"{locations.state_folder()}/state.db"
+    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT:
+        raise CorralError(f"{path} was written by a newer corral", "Upgrade corral.")
+    if version == 0:
+        os.chmod(path, 0o600)
+        _use_wal(db)
+        db.execute(f"PRAGMA user_version = {FORMAT}")
+    db.execute("PRAGMA synchronous = NORMAL")
     db.row_factory = sqlite3.Row
     return db
 

@@ -1,7 +1,7 @@
 """A grant allows one rule in one workspace, under one policy, for an hour."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from corral.store import clock, db
@@ -29,20 +29,15 @@ class Grant(NamedTuple):
         return LIFETIME_SECONDS - self.given.age()
 
 
-def give(rules: Iterable[str], workspace: str, policy_sha256: str, by: str) -> None:
-    rules = list(rules)
-    place = (workspace, policy_sha256)
+def give(rules: Sequence[str], workspace: str, policy_sha256: str, by: str) -> None:
     # Delete expired grants too, so that setting the clock back cannot revive them.
-    over = [g for g in _all() if g.seconds_left <= 0 or (g.rule in rules and g[2:4] == place)]
+    for old in _all():
+        if old.seconds_left <= 0 or (old.rule in rules and old[2:4] == (workspace, policy_sha256)):
+            revoke(old.id)
     with db.transaction(_SCHEMA) as connection:
-        connection.executemany("DELETE FROM grants WHERE id = ?", [(grant.id,) for grant in over])
-        connection.executemany(
-            "INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [
-                (os.urandom(4).hex(), rule, os.fsencode(workspace), policy_sha256, by, *clock.now())
-                for rule in rules
-            ],
-        )
+        for rule in rules:
+            row = (os.urandom(4).hex(), rule, os.fsencode(workspace), policy_sha256, by, *clock.now())
+            connection.execute("INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def current() -> list[Grant]:

@@ -47,7 +47,7 @@ def routes(log: Any) -> Blueprint:
         found = requests.find(request_id)
         if not (found.remote and found.state == "used" and found.exit_code is None):
             abort(409, "that request is not waiting for an outcome")
-        requests.record_outcome(request_id, exit_code)
+        requests.update(request_id, exit_code=exit_code)
         return {}
 
     return blueprint

@@ -44,17 +44,14 @@ class Snapshot(NamedTuple):
 @contextmanager
 def snapshot(path: str | None = None) -> Iterator[Snapshot]:
     """`path` is a copy of the log's folder, or one of its files. None: this user's own log."""
-    folder = path or f"{locations.state_dir()}/log"
+    path = path or locations.state_folder("log")
+    if os.path.basename(path) == layout.CURRENT:
+        path = os.path.dirname(path) or "."
     with ExitStack() as stack:
         try:
-            if path and os.path.basename(path) == layout.CURRENT and os.path.isfile(path):
-                found = _of_folder(os.path.dirname(path) or ".", stack)
-            elif path and not os.path.isdir(path):
-                found = _of_file(path, None, [], stack)
-            else:
-                found = _of_folder(folder, stack) if os.path.exists(folder) else Snapshot(None, [], None, 0)
+            found = _of_folder(path, stack) if os.path.isdir(path) else _of_file(path, None, [], stack)
         except OSError as error:
-            raise CorralError(f"cannot read {error.filename or folder}: {error.strerror}") from None
+            raise CorralError(f"cannot read {error.filename or path}: {error.strerror}") from None
         yield found
 
 
