@@ -1,5 +1,7 @@
 """Which deletions ask, how often, and what an answer covers."""
 
+import os
+import tempfile
 import time
 
 import pytest
@@ -36,7 +38,8 @@ def test_after_a_no_the_rest_of_the_command_deletes_nothing_but_its_own(project)
     command = script(
         project,
         """
-        assert fails(os.remove, 'notes.txt') and fails(shutil.rmtree, 'src') and fails(open, '.env', 'w')
+        os.remove('notes.txt')
+        assert fails(shutil.rmtree, 'src') and fails(os.remove, 'notes.txt') and fails(open, '.env', 'w')
         assert fails(os.remove, 'build/app.o')
         assert fails(sh, 'rm README.md')
         open('lock', 'w').close(); os.remove('lock')
@@ -97,15 +100,16 @@ def test_a_file_that_only_commands_edited_may_be_replaced(project):
 
 
 def test_a_persons_edit_to_a_file_that_the_command_made_is_kept(project):
-    # The time stands for a change long after the command's last write. The dots avoid
-    # the short way for a file that was opened a moment ago.
-    code = f"""
-        open('a', 'w').write('later'); os.utime('a', (0, {time.time() + 3600}))
-        os.remove('src/../a')
-    """
-    assert run_python(project, code).returncode == 0
+    project.host("mkfifo", "build/go")
+    child = project.start(
+        "-c", script(project, "open('a', 'w').close(); open('build/go').read(); os.remove('a')")
+    )
+    with (project / "build/go").open("w"):
+        time.sleep(0.05)
+        project.write("a", "A person's.\n")
+    assert child.wait() == 0 and not (project / "a").exists()
     project.corral("undo")
-    assert (project / "a").read_text() == "later"
+    assert (project / "a").read_text() == "A person's.\n"
 
 
 def test_a_yes_ends_at_the_policys_threshold(project):
@@ -195,14 +199,6 @@ def test_an_approval_from_the_queue_fits_the_same_command_run_again(project):
     assert not (project / "notes.txt").exists()
 
 
-def test_a_deletion_on_trust_can_still_be_approved(project):
-    command = script(project, "open('notes.txt').read(); os.remove('notes.txt')")
-    assert converse(project, command, "y")[0] == 0
-    assert not (project / "notes.txt").exists()
-    project.corral("undo")
-    assert (project / "notes.txt").read_text() == "Untracked.\n"
-
-
 def test_odd_names_are_asked_about_as_text(project):
     name = "a b\n\x1b[2J\udcff"
     project.write(name, "Mine.\n")
@@ -212,15 +208,19 @@ def test_odd_names_are_asked_about_as_text(project):
     assert (project / name).read_text() == "Mine.\n"
 
 
-def test_a_deletion_on_trust_is_asked_about_while_the_command_runs_on(project):
-    deletion = script(project, "open('notes.txt').read(); os.remove('notes.txt')")
-    wait = "until [ -e notes.txt ]; do sleep 0.05; done"
-    assert converse(project, f"{deletion}; {wait}", "n")[0] == 126
+def test_a_deletion_set_aside_is_asked_about_while_its_process_runs_on(project):
+    code = "import time; os.remove('notes.txt')\nwhile not os.path.exists('notes.txt'): time.sleep(0.05)"
+    assert converse(project, script(project, code), "n")[0] == 126
     assert (project / "notes.txt").read_text() == "Untracked.\n"
 
 
-def test_a_deletion_on_trust_is_asked_about_before_the_commands_next_program(project):
-    deletion = script(project, "open('notes.txt').read(); os.remove('notes.txt')")
+def test_a_deletion_set_aside_is_asked_about_before_its_process_starts_a_program(project):
+    assert run_python(project, "os.remove('notes.txt'); fails(sh, 'touch next')").returncode == 126
+    assert (project / "notes.txt").exists() and not (project / "next").exists()
+
+
+def test_a_deletion_set_aside_is_asked_about_before_the_commands_next_program(project):
+    deletion = script(project, "os.remove('notes.txt')")
     assert project.sh(f"{deletion} && touch next").returncode == 126
     assert (project / "notes.txt").exists() and not (project / "next").exists()
 
@@ -228,15 +228,66 @@ def test_a_deletion_on_trust_is_asked_about_before_the_commands_next_program(pro
 @pytest.mark.parametrize(
     "then", ["os.rmdir('docs')", "os.rename('docs', 'other')", "os.mkdir('docs/guide.md')"]
 )
-def test_a_deletion_on_trust_is_asked_about_before_its_place_goes(project, then):
+def test_a_deletion_set_aside_is_asked_about_before_its_place_goes(project, then):
     before = persons_files(project)
-    code = f"text = open('docs/guide.md').read(); os.remove('docs/guide.md'); {then}"
+    code = f"os.remove('docs/guide.md'); {then}"
     assert run_python(project, code).returncode == 126
     assert persons_files(project) == before
 
 
-def test_an_archiver_that_is_told_to_delete_gets_no_trust(project):
-    inode = (project / "notes.txt").stat().st_ino
-    with (project / "notes.txt").open():  # so that a new file cannot get its number
-        assert run_python(project, "sh('tar cf /tmp/a --remove-files notes.txt')").returncode == 126
-        assert (project / "notes.txt").stat().st_ino == inode
+@pytest.mark.parametrize("state", ["usual", "on another file system"])
+@pytest.mark.parametrize("deed", ["os.remove('notes.txt')", "sh('tar cf /tmp/a --remove-files notes.txt')"])
+def test_after_a_no_the_very_same_file_is_back(project, deed, state):
+    notes = project / "notes.txt"
+    os.link(notes, project / "twin")
+    os.setxattr(notes, "user.colour", b"red")
+    before = persons_files(project)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        env = {} if state == "usual" else {"XDG_STATE_HOME": elsewhere}
+        assert project.sh(script(project, deed), env=env).returncode == 126
+    assert notes.samefile(project / "twin") and notes.stat().st_nlink == 2
+    assert os.getxattr(notes, "user.colour") == b"red"
+    assert persons_files(project) == before
+
+
+@pytest.mark.parametrize("text", ["", "abc\n", "a longer text\n"])
+def test_to_delete_a_file_and_write_it_anew_is_an_edit_whatever_it_held(project, text):
+    project.write("notes.txt", text)
+    result = run_python(project, "os.remove('notes.txt'); open('notes.txt', 'w').write('new')")
+    assert (result.returncode, result.stderr) == (0, "")
+    project.corral("undo")
+    assert (project / "notes.txt").read_text() == text
+
+
+@pytest.mark.parametrize("way", [["-c", "rm -r docs"], ["rm", "-r", "docs"], ["-c", "make -s"]])
+def test_an_allowed_command_runs_by_any_way_in(project, way):
+    project.policy("rules:\n- {match: {command: rm -r docs}, decision: allow}\n")
+    makefile(project, "rm -r docs")
+    assert project.corral(*way).returncode == 0
+    assert not (project / "docs").exists()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "open('notes.txt', 'w')",
+        "open('build/s', 'w').write('echo x > src/app.py'); sh('bash build/s')",
+        "open('t', 'w').close(); os.replace('t', 'notes.txt')",
+        "os.remove('notes.txt'); open('notes.txt', 'w')",
+    ],
+)
+def test_under_strict_a_script_asks_before_it_replaces_a_file(project, code):
+    project.policy("destructive_verbs: ask\n")
+    before = persons_files(project)
+    assert run_python(project, code).returncode == 126
+    assert missing(before, project) == []
+
+
+def test_under_strict_one_yes_covers_a_scripts_overwrites_and_an_edit_asks_nothing(project):
+    project.policy("destructive_verbs: ask\n")
+    code, output = converse(project, script(project, "open('notes.txt', 'w'); open('.env', 'w')"), "y")
+    assert code == 0 and "further overwrites" in output
+    assert project.corral("sed", "-i", "s/open/shut/", "src/app.py").returncode == 0
+    assert (
+        project.sh(makefile(project, "sed -i s/shut/open/ src/app.py", "echo x >> README.md")).returncode == 0
+    )

@@ -68,10 +68,33 @@ def test_a_command_may_delete_more_of_its_own_files_than_the_guard_remembers(pro
     assert (result.returncode, result.stderr) == (0, "")
 
 
-def test_a_hook_runner_may_set_unstaged_edits_aside(project):
-    runner = "git diff > /tmp/edits; git checkout -- .; git apply /tmp/edits"
-    project.write("build/pre-commit", f"#!/bin/sh\n{runner}\n").chmod(0o755)
-    project.write(".git/hooks/pre-commit", "#!/bin/sh\nexec build/pre-commit\n").chmod(0o755)
-    result = project.sh("git commit -qm Empty --allow-empty")
-    assert (result.returncode, result.stderr) == (0, "")
+HOOKS = """
+repos:
+- repo: local
+  hooks:
+  - id: staged
+    name: sees only what is staged
+    language: system
+    entry: sh -c '! grep uncommitted src/app.py'
+    always_run: true
+"""
+
+
+@pytest.mark.parametrize("command", ["git commit -qm Hooks", "pre-commit run"])
+def test_pre_commit_may_set_unstaged_edits_aside(project, command):
+    project.write(".pre-commit-config.yaml", HOOKS)
+    project.git("add", ".pre-commit-config.yaml")
+    project.host("pre-commit", "install", check=True)
+    result = project.sh(command)
+    assert result.returncode == 0 and "Restored changes" in result.stdout + result.stderr
+    assert "corral:" not in result.stderr
+    assert "uncommitted" in (project / "src/app.py").read_text()
+
+
+@pytest.mark.parametrize("command", ["make -s pre-commit", "build/pre-commit", "build/lint-staged"])
+def test_a_hook_runners_name_confers_no_trust(project, command):
+    project.write("Makefile", "pre-commit:\n\tgit checkout -- .\n")
+    for name in ("pre-commit", "lint-staged"):
+        project.write(f"build/{name}", "#!/bin/sh\ngit checkout -- .\n").chmod(0o755)
+    assert project.sh(f"{command} && git commit -qm Empty --allow-empty").returncode == 126
     assert "uncommitted" in (project / "src/app.py").read_text()

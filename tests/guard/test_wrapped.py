@@ -39,13 +39,25 @@ def test_an_answer_holds_for_one_command_of_a_shell(project, shell):
     assert type_in(shell, "rm -r src", "n") == 126
     assert "refused" in shell.before
     assert type_in(shell, f"{tidy} notes.txt README.md", "y") == 0
-    assert type_in(shell, f"{tidy} .env", "n") == 1
+    assert type_in(shell, f"{tidy} .env", "n") == 126
     assert type_in(shell, f"{tidy} docs/guide.md | {tidy} tests/test_app.py", "y") == 0
     assert type_in(shell, "git commit -qam Tidy") == 0
     shell.sendline("exit 3")
     shell.expect(pexpect.EOF)
     assert shell.wait() == 3
     assert (project / "src/app.py").exists() and (project / ".env").exists()
+
+
+def test_a_question_shows_the_dry_run_of_its_own_command(project):
+    project.policy("rules:\n- {match: {verb: [delete, unlink]}, require: [{dry_run_diff: true}]}\n")
+    shell = project.terminal("bash", "--norc", env={"PS1": "[$?]> "})
+    for line, lost in [("cd docs; rm guide.md", "-How to shop."), ("echo ../.env | xargs rm", "-MODE=dev")]:
+        shell.expect_exact("]> ")
+        shell.sendline(line)
+        shell.expect_exact(QUESTION)
+        assert lost in shell.before
+        shell.sendline("n")
+    shell.close(force=True)
 
 
 def test_undo_goes_command_by_command(project, shell):
@@ -77,13 +89,13 @@ def test_an_unknown_agent_gets_each_refusal_as_that_commands_output(project):
     lines = "rm -r src\npython3 tidy.py\ntouch a\nrm a; rm -r build\nrm .env\n"
     result = project.corral(*script(project, AGENT).split(), input=lines)
     replies = [json.loads(line) for line in result.stdout.splitlines()]
-    assert [code for code, _ in replies] == [126, 1, 0, 0, 126]
+    assert [code for code, _ in replies] == [126, 126, 0, 0, 126]
     assert ["refused" in output for _, output in replies] == [True, True, False, False, True]
     assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_a_script_that_was_refused_cannot_hand_the_deletion_to_a_shell(project):
-    command = script(project, "fails(os.remove, 'notes.txt') and sh('rm notes.txt')")
+    command = script(project, "fails(shutil.rmtree, 'src') and sh('rm notes.txt')")
     assert project.answer("n", *command.split())[0] == 126
     assert (project / "notes.txt").exists()
 
@@ -103,7 +115,7 @@ def test_the_others_run_on_while_one_waits(project):
 
 def test_a_process_left_in_the_background_is_still_guarded(project):
     project.host("mkfifo", "build/go", "build/result")
-    code = "open('build/go').read(); open('build/result', 'w').write(str(fails(os.remove, 'notes.txt')))"
+    code = "open('build/go').read(); open('build/result', 'w').write(str(fails(shutil.rmtree, 'src')))"
     assert project.sh(script(project, code) + " >/dev/null 2>&1 &").returncode == 0
     (project / "build/go").write_text("")
     assert (project / "build/result").read_text() == "True"

@@ -8,24 +8,15 @@ files/, git/        a change to a file, and to a repository
 reporter            takes the effects to the judge and the gate
 """
 
-from functools import cache
-
 from corral.base.errors import CorralError
 from corral.base.text import say
 from corral.guard.dry_run import DryRunGuard
-from corral.guard.intercept import kernel
+from corral.guard.intercept.support import obstacle
 from corral.guard.run import Run
 from corral.guard.watcher import Guard
 from corral.sandbox import Job, Watcher
 
 __all__ = ["Run", "create", "for_dry_run", "obstacle"]
-
-
-@cache
-def obstacle() -> str | None:
-    """Why the guard cannot run here, if it cannot."""
-    error = kernel.obstacle()
-    return error.strerror if error else None
 
 
 def create(run: Run) -> Watcher | None:

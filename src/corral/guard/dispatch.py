@@ -4,11 +4,16 @@ import errno
 import fcntl
 import json
 import os
-from functools import cached_property
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from corral.base import confinement
-from corral.guard.intercept import seccomp
+from corral.base.errors import REFUSED
+from corral.guard.files.boundary import Boundary
+from corral.guard.files.changes import Files
+from corral.guard.files.losses import Losses
+from corral.guard.files.renames import Renames
+from corral.guard.files.zones import Zones
+from corral.guard.intercept import forced_exit, seccomp
 from corral.guard.intercept.arguments import Arguments, Reader, detail, signed
 from corral.guard.intercept.listener import Done, Listener
 from corral.guard.intercept.paths import CWD
@@ -16,16 +21,10 @@ from corral.guard.intercept.syscalls import Syscall
 from corral.guard.process.tree import Caller
 from corral.guard.programs import Programs
 from corral.guard.reporter import Reporter
+from corral.guard.sockets import Sockets
 from corral.model import calls
 from corral.model.calls import ToolCall
 from corral.sandbox import Box, Job
-
-if TYPE_CHECKING:
-    from corral.guard.files.changes import Files
-    from corral.guard.files.losses import Losses
-    from corral.guard.files.renames import Renames
-    from corral.guard.files.zones import Zones
-    from corral.guard.sockets import Sockets
 
 _AT_SYMLINK_NOFOLLOW, _AT_REMOVEDIR, _AT_SYMLINK_FOLLOW = 0x100, 0x200, 0x400
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
@@ -41,54 +40,29 @@ class Decoder:
     def __init__(
         self, job: Job, box: Box, listener: Listener, reporter: Reporter, programs: Programs
     ) -> None:
-        self._job = job
         self._box = box
         self._listener = listener
         self._reporter = reporter
         self._programs = programs
         self._reader = Reader(job.policy.scope)
         self._memory, self._resolver = self._reader.memory, self._reader.resolver
-        self.has_seen_files = False
-
-    # Most commands write nothing, so they do not pay for importing these.
-
-    @cached_property
-    def _zones(self) -> "Zones":
-        from corral.guard.files.zones import Zones
-
-        return Zones(self._job.policy.scope, self._box)
-
-    @cached_property
-    def files(self) -> "Files":
-        from corral.guard.files.boundary import Boundary
-        from corral.guard.files.changes import Files
-
-        self.has_seen_files = True
-        boundary = Boundary(self._job, self._box, self._zones, self._reporter)
-        return Files(self._zones, boundary, self._losses)
-
-    @cached_property
-    def _renames(self) -> "Renames":
-        from corral.guard.files.renames import Renames
-
-        return Renames(self._zones, self.files, self._losses)
-
-    @cached_property
-    def _losses(self) -> "Losses":
-        from corral.guard.files.losses import Losses
-
-        return Losses(self._reporter, self._listener)
-
-    @cached_property
-    def _sockets(self) -> "Sockets":
-        from corral.guard.sockets import Sockets
-
-        return Sockets(self._zones, self._box)
+        self._zones = zones = Zones(job.policy.scope, box)
+        losses = Losses(reporter, listener)
+        self.files = Files(zones, Boundary(job, box, zones, reporter), losses)
+        self._renames = Renames(zones, self.files, losses)
+        self._sockets = Sockets(zones, box)
 
     def execute(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        if caller.process.command.promises:
-            self.files.rewrites.redeem_abandoned(caller)
+        self.files.set_aside.settle_before_start(caller)
         self._programs.start(caller, self._reader.start(caller.thread, call, args))
+
+    def exit(self, caller: Caller, call: Syscall, args: Arguments) -> None:
+        try:
+            self.files.set_aside.settle_own(caller)
+        except OSError:
+            # Its deletion has been taken back, so the process must not report success.
+            forced_exit.exit_instead(caller.thread, caller.request, self._listener, REFUSED)
+            raise
 
     def open(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         self._open(caller, call, args, detail(call, args))
@@ -106,13 +80,7 @@ class Decoder:
         if detail(call, args) & _AT_REMOVEDIR:
             self.rmdir(caller, call, args)
             return
-        folder, text = self._reader.place(caller.thread, call.path, args)
-        if path := self._resolver.plain(caller.thread, folder, text):
-            if not self.files.remove_if_fresh(caller.process.command, path):
-                self.files.remove(caller, self._resolver.at(caller.thread, path), folder=False)
-        elif text:
-            found = self._resolver.find(caller.thread, folder, text, follow=False)
-            self.files.remove(caller, found, folder=False)
+        self.files.remove(caller, self._reader.find(caller.thread, call.path, args), folder=False)
 
     def rmdir(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         self.files.remove(caller, self._reader.find(caller.thread, call.path, args), folder=True)
@@ -124,9 +92,7 @@ class Decoder:
             self._reader.find(caller.thread, call.path, args),
             self._reader.find(caller.thread, call.second_path, args),
         )
-        if flags & _RENAME_NOREPLACE and new.status:
-            caller.process.replacing = new.path
-        else:
+        if not (flags & _RENAME_NOREPLACE and new.status):
             self._renames.rename(caller, old, new, exchange=bool(flags & _RENAME_EXCHANGE))
         if old.is_folder or new.is_folder:
             self._resolver.forget_folders()

@@ -4,42 +4,51 @@ import errno
 import os
 import stat
 from collections.abc import Mapping
+from contextlib import suppress
 
 from corral import judge, rules
 from corral.base import text
+from corral.base.errors import REFUSED
 from corral.evidence import World
-from corral.guard.git import gitline
+from corral.evidence.replay import Replay
+from corral.git import commandline
+from corral.git.commandline import CommandLine
+from corral.guard.git import checkout, gitline
+from corral.guard.intercept import forced_exit
 from corral.guard.intercept.arguments import Start
 from corral.guard.intercept.listener import Listener
 from corral.guard.intercept.paths import DELETED
 from corral.guard.process import permits
-from corral.guard.process.command import Command
-from corral.guard.process.executables import SHELLS, Identity, as_shown, shell_script
+from corral.guard.process.command import Command, Launch, Process
+from corral.guard.process.executables import SHELLS, Executables, as_shown, shell_script
 from corral.guard.process.grouping import Commands
-from corral.guard.process.permits import DELETING, Permit
-from corral.guard.process.tree import Caller, Process
-from corral.guard.reporter import Case, Reporter
-from corral.model.effects import Effect, Finding, Target, Verdict, known
+from corral.guard.process.tree import Caller
+from corral.guard.reporter import Attempt, Reporter
+from corral.model.effects import Effect, Target, Verdict, known
 
-_REFUSED, _GIT_FAILED = 126, 1
+_GIT_FAILED = 1
 # These run other git commands as steps of their own work, which was judged as a whole.
 _GIT_WITH_STEPS = frozenset(
     """am bisect checkout clone commit fetch gc maintenance merge pull push rebase receive-pack
     remote repack revert cherry-pick stash submodule--helper switch worktree""".split()
 )
-_HOOK_RUNNERS = ("pre-commit", "-mpre_commit", "pre_commit", "prek", "lint-staged", "lint-staged.js")
+_DISCARDING_EDITS = ("git.checkout-files", "git.reset-hard", "git.stash-drop")
 _REMEMBERED = 2_000
 
 
 class Programs:
-    def __init__(self, reporter: Reporter, listener: Listener, commands: Commands, root: Process) -> None:
+    def __init__(
+        self, reporter: Reporter, listener: Listener, commands: Commands, root: Process, verdict: Verdict
+    ) -> None:
+        """`verdict` is the gate's, on the first program of `root`."""
+        self._verdict = verdict
         self._reporter = reporter
         self._listener = listener
         self._commands = commands
         self._root = root
         self._policy = reporter.policy
         self._scope = reporter.policy.scope
-        self._identity = Identity(self._scope)
+        self._executables = Executables(self._scope)
         # Command lines that no rule of the catalogue or the policy is about.
         self._unremarkable: set[tuple[str, ...]] = set()
 
@@ -47,101 +56,70 @@ class Programs:
         status, process = start.file.status, caller.process
         if status is None or not stat.S_ISREG(status.st_mode) or not status.st_mode & 0o111:
             return
-        argv = self._identity.argv(caller.thread, start.called, start.file, start.argv)
+        argv = self._executables.argv(caller.thread, start.called, start.file, start.argv)
         name = argv[0].rpartition("/")[2]
-        if process is self._root and not process.has_executed:
-            self._commands.note_first_program(process, name)
-            is_first, is_judged = True, argv == start.argv
-        else:
-            is_first, is_judged = self._commands.note_program(process, argv), False
+        cwd = os.readlink(f"/proc/{caller.thread}/cwd")
         is_git = name.startswith("git") and gitline.is_git(start.file.path, self._scope)
-        is_judged = is_judged or (is_git and self._is_step_of_git(caller))
+        is_root = process is self._root and not process.has_executed
+        if is_root:
+            self._commands.note_first_program(process, name)
+        is_first = is_root or self._commands.note_program(process, argv)
+        launch = Launch((start.called or start.file.path, *start.argv[1:]), cwd, start.env)
+        if is_first and not is_root:
+            is_whole = shell_script(argv) is not None or not _is_fed_by_pipeline(process)
+            # The variables lie in memory that the execve is about to replace.
+            process.command.launches[process.pid] = launch._replace(env=dict(start.env)) if is_whole else None
 
         own = tuple(permit for permit in process.offered if permit.is_for(argv))
-        if is_judged:
-            process.permits += own
-        else:
+        if is_root and argv == start.argv:
+            own += permits.of_passed(self._verdict, argv)
+        elif not (is_git and self._is_step_of_git(caller)):
             try:
-                self._judge(caller, start, argv, own, is_first)
+                own += self._judge(caller, argv, launch, is_first)
             except PermissionError:
                 if is_first:
-                    self._exit(caller, _REFUSED)
+                    self._exit(caller, REFUSED)
                 raise
+        process.permits += own
         if is_git:
-            self._before_git(caller, argv, start.env)
+            self._before_git(caller, argv, cwd, start.env)
         process.argv, process.has_executed = argv, True
         process.under_git = process.under_git or is_git
 
     def _judge(
-        self, caller: Caller, start: Start, argv: tuple[str, ...], own: tuple[Permit, ...], is_first: bool
-    ) -> None:
-        process = caller.process
-        name, script = argv[0].rpartition("/")[2], shell_script(argv)
+        self, caller: Caller, argv: tuple[str, ...], launch: Launch, is_first: bool
+    ) -> tuple[permits.Permit, ...]:
+        """Returns what the program may then do. Raises PermissionError if it may not start."""
+        process, name = caller.process, argv[0].rpartition("/")[2]
         # A script in a file may be huge, and all that it does is seen when it happens.
         is_read = bool(process.offered) or (
-            script is not None if name in SHELLS else self._identity.is_known(name)
+            shell_script(argv) is not None if name in SHELLS else self._executables.is_known(name)
         )
         if not is_read and (not self._policy.rules or argv in self._unremarkable):
-            return
+            return ()
         shown = as_shown(argv)
-        latest = Verdict("allow", "")
 
         def judged() -> Verdict:
-            nonlocal latest
             effects = [Effect("run", "run", "reversible", argv, decision="allow")]
             if is_read:
-                effects = self._effects(caller, argv, start.env)
-            if self._policy.rules or any(effect.rule != "run" for effect in effects):
-                latest = judge.effects(effects, shown, self._policy, live=True)
-            else:
-                latest = Verdict("allow", "", effects=tuple(effects))
-            return latest
+                world = World(self._scope, launch.env, live=True)
+                effects = _definite_effects(caller, argv, launch.cwd, world)
+                effects = effects if is_first else _with_circumstances(effects, process, world)
+            return judge.effects(effects, shown, self._policy, live=True)
 
-        def covered(finding: Finding) -> bool:
-            if not is_first and (_saves_by_rename(finding, latest) or _sets_edits_aside(finding, process)):
-                return True
-            inherited = (
-                permit for permit in process.permits if permit.effect.argv[1:] == finding.effect.argv[1:]
-            )
-            return any(permit.covers(finding) for permit in process.offered) or any(
-                permit.rule == finding.rule for permit in inherited
-            )
+        def has_parts(verdict: Verdict) -> bool:
+            return name in SHELLS or sum(effect.rule == "run" for effect in verdict.effects) > 1
 
-        def has_parts() -> bool:
-            return name in SHELLS or sum(effect.rule == "run" for effect in latest.effects) > 1
-
-        verdict = self._reporter.settle(caller, Case(shown, judged, covered, has_parts, not is_first))
+        verdict = self._reporter.settle(caller, Attempt(shown, judged, has_parts, not is_first, launch))
         approved = permits.of_findings(finding for finding in verdict.findings if finding.decision == "ask")
-        mine = [permit for permit in approved if permit.is_for(argv)] + _harmless_deletions(verdict, argv)
-        process.permits = (*process.permits, *own, *mine)
         # What reads its program from stdin shows the guard none of it, though the gate saw it all.
-        passes_on = has_parts() or argv[1:] in ((), ("-",))
+        passes_on = has_parts(verdict) or argv[1:] in ((), ("-",))
         process.offered = (*process.offered, *approved) if passes_on else ()
         if not is_read and not verdict.findings and not verdict.tallies:
             if len(self._unremarkable) >= _REMEMBERED:
                 self._unremarkable.clear()
             self._unremarkable.add(argv)
-
-    def _effects(self, caller: Caller, argv: tuple[str, ...], env: Mapping[str, str]) -> list[Effect]:
-        """Only what is definite: the rest is seen when it happens."""
-        world, cwd = World(self._scope, env, live=True), os.readlink(f"/proc/{caller.thread}/cwd")
-        is_script = argv[0].rpartition("/")[2] in SHELLS
-        if not is_script and (stdin := _file_on_stdin(caller.thread)):
-            effects = rules.of_script(f"{text.command_line(argv)} < {text.quote(stdin)}", world, cwd)
-        else:
-            effects = rules.of_program(argv, world, cwd)
-        definite = []
-        for effect in effects:
-            is_guess = not effect.definite or effect.rule == "shell.unparsed"
-            if is_guess or (is_script and not all(map(known, effect.argv))):
-                continue
-            if effect.targets:
-                targets = [_as_seen(target, caller.process.command) for target in effect.targets]
-                if effect.verb != "discard" and any(_is_left_to_boundary(t, caller.process) for t in targets):
-                    continue
-                effect = effect._replace(targets=tuple(targets))
-            definite.append(effect)
-        return definite
+        return (*(permit for permit in approved if permit.is_for(argv)), *permits.of_passed(verdict, argv))
 
     def _is_step_of_git(self, caller: Caller) -> bool:
         parent = gitline.running(caller.thread, self._scope) if caller.process.under_git else None
@@ -151,23 +129,81 @@ class Programs:
             and not {"foreach", "run"} & {*parent.args}
         )
 
-    def _before_git(self, caller: Caller, argv: tuple[str, ...], env: Mapping[str, str]) -> None:
-        cwd = os.readlink(f"/proc/{caller.thread}/cwd")
-        line = gitline.read(argv)
-        if line.subcommand in gitline.CHECKING_OUT:
-            from corral.guard.git import checkout
-
-            if obstacle := checkout.obstacle(line, cwd, self._scope):
-                self._reporter.report_denial(caller, *obstacle, once=False)
-                self._exit(caller, _GIT_FAILED)
-                raise OSError(errno.EROFS, "git would stop half-way")
-        if why := caller.process.command.before_git(argv, cwd, env):
+    def _before_git(self, caller: Caller, argv: tuple[str, ...], cwd: str, env: Mapping[str, str]) -> None:
+        process, line = caller.process, commandline.parse(argv)
+        if line.subcommand in checkout.SUBCOMMANDS and (
+            obstacle := checkout.obstacle(line, cwd, self._scope)
+        ):
+            self._reporter.report_denial(caller, *obstacle, once=False)
+            self._exit(caller, _GIT_FAILED)
+            raise OSError(errno.EROFS, "git would stop half-way")
+        if process.parent and _shelves_edits(line):
+            process.parent.has_shelved_edits = True
+        process.command.has_unsaved_work = True
+        if why := process.command.records.before_git(argv, cwd, env):
             self._reporter.warn_unkept(caller, "git's branches and stashes", why)
 
     def _exit(self, caller: Caller, exit_code: int) -> None:
-        from corral.guard.intercept import forced_exit
-
         forced_exit.exit_instead(caller.thread, caller.request, self._listener, exit_code)
+
+
+def _definite_effects(caller: Caller, argv: tuple[str, ...], cwd: str, world: World) -> list[Effect]:
+    """The others are seen when they happen."""
+    is_script = argv[0].rpartition("/")[2] in SHELLS
+    if not is_script and (stdin := _file_on_stdin(caller.thread)):
+        effects = rules.of_script(f"{text.command_line(argv)} < {text.quote(stdin)}", world, cwd)
+    else:
+        effects = rules.of_program(argv, world, cwd)
+    definite = []
+    for effect in effects:
+        is_guess = not effect.definite or effect.rule == "shell.unparsed"
+        if is_guess or (is_script and not all(map(known, effect.argv))):
+            continue
+        if effect.targets:
+            targets = [_as_seen(target, caller.process.command) for target in effect.targets]
+            if effect.verb != "discard" and any(_is_left_to_boundary(t, caller.process) for t in targets):
+                continue
+            effect = effect._replace(targets=tuple(targets))
+        definite.append(effect)
+    return definite
+
+
+def _with_circumstances(effects: list[Effect], process: Process, world: World) -> list[Effect]:
+    """What is known of a step in a tool's work, which a command that was typed does not have."""
+    saves = set()
+    if any(effect.verb == "move" for effect in effects):
+        # `format a > a.new && mv a.new a`
+        replay = Replay(world)
+        moves = (step for step in map(replay.step, effects) if step.verb == "move")
+        saves = {move.argv for move in moves if all(_is_new(source, world) for source in move.targets[::2])}
+    is_shelved = process.parent is not None and process.parent.has_shelved_edits
+
+    def marked(effect: Effect) -> Effect:
+        if effect.verb == "overwrite" and effect.argv in saves:
+            return effect._replace(circumstance="save")
+        if is_shelved and effect.verb == "discard" and effect.rule in _DISCARDING_EDITS:
+            return effect._replace(circumstance="shelved")
+        return effect
+
+    return list(map(marked, effects))
+
+
+def _is_new(target: Target, world: World) -> bool:
+    return target.made or (target.path is not None and world.in_scratch(target.path))
+
+
+def _is_fed_by_pipeline(process: Process) -> bool:
+    with suppress(OSError):
+        stdin = os.readlink(f"/proc/{process.pid}/fd/0")
+        is_inherited = process.parent and stdin == os.readlink(f"/proc/{process.parent.pid}/fd/0")
+        return stdin.startswith("pipe:") and not is_inherited
+    return False
+
+
+def _shelves_edits(line: CommandLine) -> bool:
+    """Hook runners save unstaged edits in one of these ways, discard them, and later bring them back."""
+    is_patch = line.subcommand in ("diff", "diff-index", "diff-files") and "--binary" in line.args
+    return is_patch or (line.subcommand == "stash" and line.args[:1] == ("create",))
 
 
 def _file_on_stdin(thread: int) -> str | None:
@@ -188,28 +224,3 @@ def _as_seen(target: Target, command: Command) -> Target:
     # A made folder may hold a person's file, whose own deletion will then ask.
     is_own = target.path and (target.path in command.made or command.is_leftover(target.path))
     return target._replace(made=True) if is_own else target
-
-
-def _harmless_deletions(verdict: Verdict, argv: tuple[str, ...]) -> list[Permit]:
-    """The program's own deletions that passed, so that each file need not be judged again."""
-    return [
-        Permit(effect.rule, effect._replace(targets=targets))
-        for effect in verdict.effects
-        if effect.verb in DELETING and effect.argv == argv
-        if (targets := tuple(target for target in effect.targets if target.path and not target.made))
-    ]
-
-
-def _saves_by_rename(finding: Finding, verdict: Verdict) -> bool:
-    """`format a > a.new && mv a.new a` in a Makefile is an edit."""
-    effect = finding.effect
-    if effect.verb != "overwrite" or finding.rule != effect.rule:
-        return False
-    moves = [other for other in verdict.effects if other.verb == "move" and other.argv == effect.argv]
-    return bool(moves) and all(source.made for move in moves for source in move.targets[::2])
-
-
-def _sets_edits_aside(finding: Finding, parent: Process) -> bool:
-    """Hook runners discard unstaged edits and bring them back. Should they fail to, the trash has them."""
-    is_discard = finding.effect.verb == "discard" and finding.rule == finding.effect.rule
-    return is_discard and any(word.rpartition("/")[2] in _HOOK_RUNNERS for word in parent.argv[:3])

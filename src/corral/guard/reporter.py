@@ -2,43 +2,40 @@
 
 import errno
 import os
+import signal
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from corral import gate, judge
 from corral.approval import HowToAsk
-from corral.base import locations, text
+from corral.base import text
 from corral.base.errors import CorralError, Refused
-from corral.guard.intercept import kernel
 from corral.guard.intercept.listener import Listener
-from corral.guard.process import tree
-from corral.guard.process.command import Command
-from corral.guard.process.permits import DELETING
-from corral.guard.process.tree import Caller, Starts
+from corral.guard.process.approved import FURTHER_DELETIONS, FURTHER_OVERWRITES, approval, extent
+from corral.guard.process.command import Command, Launch, Process, Starts
+from corral.guard.process.tree import Caller
 from corral.guard.run import Run
+from corral.linux import proc
 from corral.model.calls import ToolCall
 from corral.model.effects import Effect, Finding, Tally, Target, Verdict, strictest
-from corral.model.policy import Policy
 from corral.sandbox import Box
 
-# In `Command.granted`: the default table's question about deleting a person's files.
-DELETIONS = "deletions"
 _POLL_SECONDS = 0.2
 _LINE = 200
-_INTERRUPTS = 1 << 1 | 1 << 14  # SIGINT and SIGTERM, in a mask of signals
+_INTERRUPTS = 1 << (signal.SIGINT - 1) | 1 << (signal.SIGTERM - 1)
 
 
-class Case(NamedTuple):
+class Attempt(NamedTuple):
     # What a person is shown.
     text: str
     judge: Callable[[], Verdict]
-    # Whether a finding needs no question, because an earlier approval covers it.
-    covered: Callable[[Finding], bool]
-    # A script or a wrapper, whose parts will each be seen again.
-    has_parts: Callable[[], bool] = lambda: False
-    # Whether a yes to a deletion stands for the rest of the command's.
+    # Whether it is a script or a wrapper, whose parts will each be seen again.
+    has_parts: Callable[[Verdict], bool] = lambda _: False
+    # Whether a yes also stands for the like of it in the rest of the command.
     speaks_for_command: bool = True
+    # The program that is about to start, if that is what is attempted.
+    launch: Launch | None = None
 
 
 class Reporter:
@@ -50,72 +47,64 @@ class Reporter:
         # The command whose refusal the runner will report, with exit code 126.
         self.reported: Command | None = None
 
-    def settle(self, caller: Caller, case: Case) -> Verdict:
-        """Returns the whole verdict if the act may happen. Else raises PermissionError."""
+    def settle(self, caller: Caller, attempt: Attempt) -> Verdict:
+        """Returns the whole verdict if the attempt may go on. Else raises PermissionError."""
         command = caller.process.command
         while True:
-            whole = case.judge()
+            whole = attempt.judge()
             if whole.decision == "ask" and command.recorded():
-                whole = case.judge()
-            if self._passes(self._outstanding(whole, case, command), case, command):
+                whole = attempt.judge()
+            if self._passes(self._outstanding(whole, caller.process), attempt, caller.process):
                 break
             self.stop_if_refused(command)
             if command.asking.acquire(blocking=False):
                 try:
-                    whole = self._admit(caller, case, whole)
+                    whole = self._admit(caller, attempt, whole)
                 finally:
                     command.asking.release()
                 break
             self._wait_for_answer(caller)
-        _use_prepaid(command, whole.tallies, has_parts=case.has_parts())
+        _use_prepaid(command, whole.tallies, has_parts=attempt.has_parts(whole))
         return whole
 
     def admit_call(self, caller: Caller, call: ToolCall) -> str:
         """A tool's call, passed on by a corral inside the sandbox. Returns the refusal, or else nothing."""
         judged = partial(judge.effects, [call.effect], call.text, self.policy)
-        act = gate.Act(
-            call.text, self._cwd(caller), "tool", call.reason, call.conversation, self._run.job.run_id
-        )
+        cwd, run_id = self._cwd(caller), self._run.job.run_id
+        act = gate.Act(call.text, cwd, "tool", call.reason, call.conversation, run_id)
         try:
             with self._listener.aside():
-                gate.admit(
-                    act,
-                    judged(),
-                    self.policy,
-                    self._how_to_ask(caller)._replace(preview=None),
-                    judge_again=judged,
-                )
+                gate.admit(act, judged(), self.policy, self._how_to_ask(caller, None), judge_again=judged)
         except CorralError as error:
             return str(error)
         return ""
-
-    def _how_to_ask(self, caller: Caller) -> HowToAsk:
-        return self._run.how_to_ask._replace(screen=self._box.screen, cancelled=lambda: _has_given_up(caller))
-
-    def _cwd(self, caller: Caller) -> str:
-        try:
-            return os.readlink(f"/proc/{caller.thread}/cwd")
-        except OSError:
-            return self._run.act.cwd
 
     def stop_if_refused(self, command: Command) -> None:
         if command.refusal:
             raise PermissionError(errno.EPERM, "the command was refused")
 
-    def report_denial(self, caller: Caller, path: str, message: str, *, once: bool = True) -> None:
-        """Say and log why a write failed, as a rule once for a command. The command goes on."""
+    def refuse(self, caller: Caller, error: CorralError) -> None:
         command = caller.process.command
+        command.refusal = str(error) if isinstance(error, Refused) else f"refused: {error}"
+        # A program that may be an agent could run on for hours, so it is told at once.
+        if command is not self.reported or any(p.starts != Starts.NONE for p in command.leaders):
+            command.said.add("refusal")
+            self.tell(caller, command.refusal)
+
+    def report_denial(self, caller: Caller, path: str, message: str, *, once: bool = True) -> None:
+        """Say and log why a write failed, by default once for a command. The command goes on."""
+        command, argv = caller.process.command, caller.process.argv
         if once and "denial" in command.said:
             return
         command.said.add("denial")
-        target = Target(path, path)
+        targets, shown = (Target(path, path),), text.command_line(argv)
         effect = Effect(
-            "path.denied", "write", "reversible", caller.process.argv, message, "", (target,), "deny"
+            "path.denied", "write", "reversible", argv, message, "", targets, "deny", syscall=True
         )
-        shown = text.command_line(caller.process.argv)
-        verdict = judge.effects([effect], shown, self.policy._replace(rules=()), live=True)
         try:
-            gate.admit(self._act(caller, shown), verdict, self.policy)
+            gate.admit(
+                self._act(caller, shown), judge.effects([effect], shown, self.policy, live=True), self.policy
+            )
         except CorralError:
             self.tell(caller, message)
 
@@ -128,7 +117,7 @@ class Reporter:
     def tell(self, caller: Caller, message: str) -> None:
         """Write to the command's own stderr, where an agent reads it."""
         for process in (*caller.process.command.leaders, caller.process):
-            if process.is_alive() and (fd := kernel.stderr_of(process.pid)) is not None:
+            if process.is_alive() and (fd := proc.stderr_of(process.pid)) is not None:
                 try:
                     with self._listener.aside():  # a pipe may be full
                         text.say(message, fd)
@@ -137,54 +126,50 @@ class Reporter:
                 return
         text.say(message)
 
-    def _outstanding(self, verdict: Verdict, case: Case, command: Command) -> Verdict:
+    def _outstanding(self, verdict: Verdict, process: Process) -> Verdict:
         """The verdict without what was already approved or counted."""
-        owed = [t._replace(amount=t.amount - command.prepaid.get(t.key, 0)) for t in verdict.tallies]
+        prepaid = process.command.prepaid
+        owed = [tally._replace(amount=tally.amount - prepaid.get(tally.key, 0)) for tally in verdict.tallies]
         # Counted twice, the same files could seem to cross a threshold.
-        counted = {t.key.split(":", 2)[2] for t in owed if t.amount <= 0 and t.key.startswith("count:")}
+        counted = {tally.rule for tally in owed if tally.amount <= 0 and tally.limit is None}
 
         def is_open(finding: Finding) -> bool:
-            if finding.needs.reason and not self._reason(command):
+            if finding.needs.reason and not self._reason(process.command):
                 return True
             if finding.decision == "allow" or finding.rule in counted:
                 return False
-            return finding.decision == "deny" or not (
-                _grant(finding) in command.granted or case.covered(finding)
-            )
+            return finding.decision == "deny" or not approval(process, finding.effect, finding.rule)
 
         findings = tuple(filter(is_open, verdict.findings))
         decision = strictest(*(finding.decision for finding in findings))
         tallies = tuple(tally for tally in owed if tally.amount > 0)
         return verdict._replace(decision=decision, findings=findings, tallies=tallies)
 
-    def _passes(self, verdict: Verdict, case: Case, command: Command) -> bool:
-        """What passes is counted, but not logged: a build starts thousands of programs."""
+    def _passes(self, verdict: Verdict, attempt: Attempt, process: Process) -> bool:
         if verdict.findings or not verdict.tallies:
             return not verdict.findings
-        from corral.store import counters
 
-        # The locks in the order in which the gate takes them.
-        with self._listener.aside(), counters.turn(), self._listener.turn:
-            verdict = self._outstanding(case.judge(), case, command)  # another run may have counted since
-            if verdict.findings or counters.over_limit(verdict.tallies):
-                return False
-            counters.spend(verdict.tallies)
-        return True
+        def judge_again() -> Verdict:
+            with self._listener.turn:
+                return self._outstanding(attempt.judge(), process)
 
-    def _admit(self, caller: Caller, case: Case, whole: Verdict) -> Verdict:
-        command = caller.process.command
-        how = self._run.how_to_ask._replace(screen=self._box.screen, cancelled=lambda: _has_given_up(caller))
+        with self._listener.aside():
+            return gate.admit_unlogged(judge_again)
+
+    def _admit(self, caller: Caller, attempt: Attempt, whole: Verdict) -> Verdict:
+        process = caller.process
 
         def judge_again() -> Verdict:
             nonlocal whole
             with self._listener.turn:
-                whole = case.judge()
-                return self._outstanding(whole, case, command)
+                whole = attempt.judge()
+                return self._outstanding(whole, process)
 
-        verdict = self._outstanding(whole, case, command)
-        act = self._act(caller, _essence(case, verdict))
-        if case.speaks_for_command and DELETIONS in map(_grant, verdict.findings):
-            act = act._replace(process=f"{act.process} (a yes also covers its further deletions)")
+        verdict = self._outstanding(whole, process)
+        act = self._act(caller, _essence(attempt.text, verdict) if attempt.has_parts(whole) else attempt.text)
+        if attempt.speaks_for_command and (further := _further(verdict.findings)):
+            act = act._replace(process=f"{act.process} (a yes also covers its further {further})")
+        how = self._how_to_ask(caller, self._preview(process.command, attempt, whole))
         try:
             with self._listener.aside():
                 admission = gate.admit(act, verdict, self.policy, how, judge_again=judge_again)
@@ -192,17 +177,11 @@ class Reporter:
             if not _has_given_up(caller):
                 self.refuse(caller, error)
             raise PermissionError(errno.EPERM, error.message) from None
-        if case.speaks_for_command:
-            command.granted.update(filter(None, map(_grant, admission.approved)))
+        if attempt.speaks_for_command:
+            process.command.granted.update(
+                filter(None, (extent(f.effect, f.rule) for f in admission.approved))
+            )
         return whole
-
-    def refuse(self, caller: Caller, error: CorralError) -> None:
-        command = caller.process.command
-        command.refusal = str(error) if isinstance(error, Refused) else f"refused: {error}"
-        # A program that may be an agent could run on for hours, so it is told at once.
-        if command is not self.reported or any(p.starts != Starts.NONE for p in command.leaders):
-            command.said.add("refusal")
-            self.tell(caller, command.refusal)
 
     def _wait_for_answer(self, caller: Caller) -> None:
         asking = caller.process.command.asking
@@ -213,50 +192,57 @@ class Reporter:
                     raise InterruptedError(errno.EINTR, "the caller has gone")
             asking.release()
 
+    def _how_to_ask(self, caller: Caller, preview: Callable[[], str] | None) -> HowToAsk:
+        cancelled = partial(_has_given_up, caller)
+        return self._run.how_to_ask._replace(screen=self._box.screen, preview=preview, cancelled=cancelled)
+
+    def _preview(self, command: Command, attempt: Attempt, verdict: Verdict) -> Callable[[], str] | None:
+        """A dry run of the command that asks, or else of the program that is about to start."""
+        if not command.launches and not self._run.wrapped:
+            return self._run.how_to_ask.preview
+        is_session = any(leader.starts == Starts.ALL for leader in command.leaders)
+        whole = (
+            next(iter(command.launches.values())) if len(command.launches) == 1 and not is_session else None
+        )
+        launch = whole or attempt.launch
+        if launch is None:
+            return None
+        job = self._run.job._replace(argv=launch.argv, cwd=launch.cwd, env=dict(launch.env))
+        return partial(self._run.preview, job, verdict)
+
     def _act(self, caller: Caller, shown: str) -> gate.Act:
-        act, process = self._run.act, caller.process
-        try:
-            cwd = os.readlink(f"/proc/{caller.thread}/cwd")
-        except OSError:
-            cwd = act.cwd
+        process, command = caller.process, caller.process.command
         # No pid: an approval from the queue must fit the same command when it is run again.
-        within = process.command.text
-        who = process.name if shown == within or _is_long(within) else f"{process.name}, within: {within}"
-        reason = self._reason(process.command)
-        return gate.Act(shown, cwd, "guard", reason, act.conversation, process.command.run_id, who)
+        is_plain = shown == command.text or _is_long(command.text)
+        who = process.name if is_plain else f"{process.name}, within: {command.text}"
+        reason, conversation = self._reason(command), self._run.act.conversation
+        return gate.Act(shown, self._cwd(caller), "guard", reason, conversation, command.run_id, who)
+
+    def _cwd(self, caller: Caller) -> str:
+        try:
+            return os.readlink(f"/proc/{caller.thread}/cwd")
+        except OSError:
+            return self._run.act.cwd
 
     def _reason(self, command: Command) -> str:
         """The run's, or one that a wrapped agent gave in a comment."""
-        return self._run.act.stated_reason or gate.Act(command.text, "").stated_reason
+        return self._run.act.stated_reason or gate.reason_in_comment(command.text)
 
 
 def _is_long(shown: str) -> bool:
     return "\n" in shown.strip() or len(shown) > _LINE
 
 
-def _essence(case: Case, verdict: Verdict) -> str:
+def _essence(script: str, verdict: Verdict) -> str:
     """Agents wrap a command in set-up that differs each time, so an approval would never fit a retry."""
     parts = dict.fromkeys(finding.command for finding in verdict.findings)
-    return "; ".join(parts) if parts and case.has_parts() and _is_long(case.text) else case.text
+    return "; ".join(parts) if parts and _is_long(script) else script
 
 
-def with_finding(verdict: Verdict, effect: Effect, shown: str, policy: Policy) -> Verdict:
-    """Add a question that no rule of the policy can lift."""
-    added = judge.effects([effect], shown, policy._replace(rules=()), live=True).findings
-    decision = strictest(verdict.decision, *(finding.decision for finding in added))
-    return verdict._replace(
-        decision=decision, findings=(*verdict.findings, *added), sha256=locations.sha256(shown)
-    )
-
-
-def _grant(finding: Finding) -> str:
-    """What a yes to this finding settles for the rest of the command. Empty if only itself."""
-    effect = finding.effect
-    if effect.rule == "guard.cannot-keep":
-        return effect.reason.partition(": ")[2]
-    if effect.verb not in DELETING or not effect.targets or not all(t.path for t in effect.targets):
-        return ""
-    return DELETIONS if finding.rule == effect.rule else f"rule {finding.rule}"
+def _further(findings: Sequence[Finding]) -> str:
+    """What else a yes would cover, as the question puts it."""
+    extents = {extent(finding.effect, finding.rule) for finding in findings}
+    return next((each for each in (FURTHER_DELETIONS, FURTHER_OVERWRITES) if each in extents), "")
 
 
 def _use_prepaid(command: Command, tallies: Sequence[Tally], *, has_parts: bool) -> None:
@@ -270,7 +256,7 @@ def _has_given_up(caller: Caller) -> bool:
     if not caller.request:
         return False
     try:
-        pending = int(tree.status_field(caller.thread, "ShdPnd"), 16)
-    except (OSError, StopIteration):
+        pending = int(proc.status_field(caller.thread, "ShdPnd"), 16)
+    except OSError:
         return True
     return bool(pending & _INTERRUPTS) or not caller.process.is_alive()

@@ -1,28 +1,31 @@
 """One run's guard at work, from the first syscall to the last process's end."""
 
-import _thread
 import errno
+import threading
 import time
+from contextlib import suppress
 
 from corral.base import diagnostics
 from corral.base.errors import CorralError
 from corral.base.text import say, short_path
 from corral.guard.dispatch import Decoder
-from corral.guard.intercept import kernel, syscalls
+from corral.guard.intercept import syscalls
 from corral.guard.intercept.arguments import Arguments
 from corral.guard.intercept.listener import Done, Listener
-from corral.guard.process import permits, tree
+from corral.guard.process import permits
+from corral.guard.process.command import Process
 from corral.guard.process.grouping import Commands
-from corral.guard.process.open_files import Writers
-from corral.guard.process.tree import Caller, Process, Tree
+from corral.guard.process.open_files import OpenFiles
+from corral.guard.process.tree import Caller, Tree
 from corral.guard.programs import Programs
 from corral.guard.reporter import Reporter
 from corral.guard.run import Run
+from corral.linux import bpf, proc
 from corral.sandbox import Box
 
 _TICK_SECONDS = 0.25
 # These change no file, so they do not keep a long-lived program's own command going.
-_INCIDENTAL = ("connect", "kill", "execute")
+_INCIDENTAL = ("connect", "kill", "execute", "exit")
 
 
 class Session:
@@ -30,22 +33,22 @@ class Session:
         job, wrapped, self._run = run.job, run.wrapped, run
         self._listener = listener
         self._workspace = job.policy.workspace
-        self._writers = Writers(lambda: self._tree.living())
-        self._commands = Commands(job.run_id, job.policy, self._writers, wrapped=wrapped)
+        self._open_files: OpenFiles = OpenFiles(lambda: self._tree.living())
+        self._commands = Commands(job.run_id, job.policy, self._open_files, wrapped=wrapped)
         self._reporter = Reporter(run, box, listener)
-        status = tree.status(box.pid)
+        status = proc.status(box.pid)
         self._root = Process(box.pid, status.born if status else 0, self._commands.new(run.act.command))
         self._root.command.leaders.append(self._root)
         self._reporter.reported = None if wrapped else self._root.command
         self._wrapped = wrapped
-        # Held while a deletion that passed on trust is asked about, which the run must not outrun.
-        self._redeeming = _thread.allocate_lock()
+        # Held while a deletion that was set aside is asked about, which the run must not outrun.
+        self._settling = threading.Lock()
         self._tree = Tree(self._root, self._commands.begin)
-        programs = Programs(self._reporter, listener, self._commands, self._root)
+        programs = Programs(self._reporter, listener, self._commands, self._root, run.verdict)
         self._decoder = Decoder(job, box, listener, self._reporter, programs)
         self._calls = {
             number: (call, getattr(self._decoder, call.kind, None))
-            for number, call in syscalls.by_number(kernel.MACHINE).items()
+            for number, call in syscalls.by_number(bpf.MACHINE).items()
         }
 
     def start(self) -> None:
@@ -53,11 +56,11 @@ class Session:
         self._root.offered = permits.of_findings(admission.approved)
         self._root.command.prepaid = {tally.key: tally.amount for tally in verdict.tallies}
         self._listener.start(self._handle)
-        _thread.start_new_thread(self._keep_house, ())
+        threading.Thread(target=self._keep_house, daemon=True).start()
 
     def command_ended(self) -> str | None:
-        with self._redeeming, self._listener.turn:
-            self._redeem_promises()
+        with self._settling, self._listener.turn:
+            self._settle_deletions()
             self._save_all()
             self._reporter.reported = None
             # A program that may be an agent ends like a shell: with its last command's result.
@@ -69,17 +72,19 @@ class Session:
             return None
 
     def blocked_path(self) -> str:
-        return self._decoder.files.boundary.unreported if self._decoder.has_seen_files else ""
+        return self._decoder.files.boundary.unreported
 
     def close(self) -> None:
-        with self._redeeming, self._listener.turn:
-            self._redeem_promises()
+        with self._settling, self._listener.turn:
+            self._settle_deletions()
             self._save_all()
-            self._writers.record_closed(all_over=True)
+            self._open_files.record_closed(all_over=True)
 
     def _handle(self, request: int, thread: int, number: int, args: Arguments) -> None:
         call, decode = self._calls[number]
         assert decode is not None
+        if call.kind == "exit" and not any(command.set_aside for command in self._commands.open):
+            return
         caller = None
         try:
             now = time.monotonic()
@@ -111,29 +116,25 @@ class Session:
             time.sleep(_TICK_SECONDS)
             with self._listener.turn:
                 self._commands.close_finished(idle=True)
-                self._writers.record_closed()
+                self._open_files.record_closed()
                 try:
                     self._disarm_rebases(all_over=False)
                 except OSError as error:
                     say(f"cannot check an unfinished rebase for exec lines: {error.strerror}")
-                promises = (
-                    promise for command in self._commands.open for promise in command.promises.values()
-                )
-                if not self._redeeming.locked() and any(promise.is_overdue() for promise in promises):
-                    _thread.start_new_thread(self._redeem_overdue, ())
+                deletions = (each for command in self._commands.open for each in command.set_aside.values())
+                if not self._settling.locked() and any(deletion.is_overdue() for deletion in deletions):
+                    threading.Thread(target=self._settle_overdue, daemon=True).start()
 
-    def _redeem_overdue(self) -> None:
-        with self._redeeming, self._listener.turn:
-            self._redeem_promises(only_overdue=True)
+    def _settle_overdue(self) -> None:
+        with self._settling, self._listener.turn:
+            self._settle_deletions(only_overdue=True)
 
-    def _redeem_promises(self, *, only_overdue: bool = False) -> None:
+    def _settle_deletions(self, *, only_overdue: bool = False) -> None:
         for command in list(self._commands.open):
-            for path, promise in list(command.promises.items()):
-                if path in command.promises and (not only_overdue or promise.is_overdue()):
-                    try:
-                        self._decoder.files.rewrites.redeem(promise.caller, path)
-                    except OSError:
-                        pass  # the answer was no, and the file is back
+            for deletion in list(command.set_aside.values()):
+                if not only_overdue or deletion.is_overdue():
+                    with suppress(OSError):  # the answer was no, and the file is back
+                        self._decoder.files.set_aside.settle_own(Caller.absent(deletion.process))
 
     def _save_all(self) -> None:
         for command in self._commands.open:
@@ -141,7 +142,6 @@ class Session:
         self._disarm_rebases(all_over=True)
 
     def _disarm_rebases(self, *, all_over: bool) -> None:
-        if self._decoder.has_seen_files:
-            for path in self._decoder.files.boundary.disarm_rebases(all_over=all_over):
-                name = short_path(path, self._workspace)
-                say(f"the exec lines in {name} are now comments: the host's git could have run them")
+        for path in self._decoder.files.boundary.disarm_rebases(all_over=all_over):
+            name = short_path(path, self._workspace)
+            say(f"the exec lines in {name} are now comments: the host's git could have run them")

@@ -1,9 +1,10 @@
 """The guard as the sandbox sees it."""
 
-from corral.guard.intercept import kernel, seccomp
+from corral.guard.intercept import seccomp
 from corral.guard.intercept.handover import Handover
 from corral.guard.run import Run
 from corral.guard.session import Session
+from corral.linux import bpf
 from corral.sandbox import Box
 
 
@@ -17,7 +18,7 @@ class Guard:
         scope, unmounted = self._run.job.policy.scope, backend != "bubblewrap"
         # Landlock cannot hide a path beneath one that it allows.
         reads = unmounted and any(scope.writable_root(rule.base or rule.pattern) for rule in scope.hidden)
-        self._handover.install(seccomp.program(kernel.MACHINE, seccomp.Extras(unmounted, reads)))
+        self._handover.install(seccomp.program(bpf.MACHINE, seccomp.Extras(unmounted, reads)))
 
     def prepare(self) -> None:
         """It is loaded already."""

@@ -32,6 +32,21 @@ VERBS = {
     "connect": "reach a host that the policy does not list",
 }
 
+DELETING = ("delete", "unlink", "rmdir")
+
+# What the guard can tell of a destructive step, beyond its verb and targets. `policy.defaults` decides.
+Circumstance = Literal[
+    "judged",  # it was judged when its program started
+    "approved",  # an earlier yes covers it
+    "output",  # the file is build output, or the command made it
+    "leftover",  # the file is the backup of one just saved, or the journal of a database in use
+    "save",  # new content takes the file's place
+    "empty",  # it is an empty folder or a pipe
+    "shelved",  # the edits that git discards have just been saved as a patch or a stash
+]
+# The rule of a loss that the trash could not keep.
+UNKEPT = "guard.cannot-keep"
+
 # Wraps the source of any part of a word whose value cannot be known without running something:
 # `$dir/x` becomes "\0$dir\0/x". No real argument can hold a NUL.
 UNKNOWN = "\0"
@@ -89,6 +104,9 @@ class Effect(NamedTuple):
     tool: str = ""
     # What the rule itself found to be at stake, beyond files: commits, a stash.
     losses: tuple[Loss, ...] = ()
+    # Whether it is one syscall of a running program, whose start has been judged.
+    syscall: bool = False
+    circumstance: Circumstance | None = None
 
 
 class Needs(NamedTuple):
@@ -110,6 +128,8 @@ class Tally(NamedTuple):
     amount: int
     window_seconds: int
     limit: int | None = None
+    # The id of the policy's rule that counts.
+    rule: str = ""
 
 
 class Finding(NamedTuple):
@@ -130,7 +150,7 @@ class Finding(NamedTuple):
     # Changes when the files that are hit do, so that an approval can be bound to them.
     fingerprint: str = ""
     needs: Needs = Needs()
-    # A deny that the sandbox enforces anyway, or that protects corral: no policy lifts it.
+    # No rule lifts it: the sandbox enforces it anyway, it protects corral, or nothing could undo it.
     fixed: bool = False
 
     def to_json(self) -> dict[str, object]:

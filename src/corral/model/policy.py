@@ -33,6 +33,11 @@ class Match(NamedTuple):
     # An operator and a number: (">", 10).
     target_count: tuple[str, int] | None = None
 
+    @property
+    def is_about_files(self) -> bool:
+        """False for a rule that names only a command or a tool."""
+        return bool(self.verb or self.path or self.rule or self.risk or self.target_count)
+
 
 class Rule(NamedTuple):
     id: str
@@ -48,6 +53,8 @@ class Rule(NamedTuple):
     # Whether `require` holds an approval, even one without signatures.
     approval: bool = False
     needs: Needs = Needs()
+    # Whether it stands in a project's own policy file.
+    in_project: bool = False
 
     @property
     def restricts(self) -> bool:

@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 from corral import evidence
 from corral.base import locations
 from corral.base.text import count, short_path
-from corral.model.effects import Decision, Effect, Finding, Tally, Target, Verdict, shown, strictest
+from corral.model.effects import UNKEPT, Decision, Effect, Finding, Tally, Target, Verdict, shown, strictest
 from corral.model.policy import Policy, Rule
 from corral.policy import defaults, matching
+from corral.store import counters
 
 HOUR = 3600
 _ON_PATHS = ("read", "write", "overwrite", "delete", "unlink", "rmdir", "move")
@@ -23,24 +24,42 @@ def verdict(effects: list[Effect], text: str, policy: Policy, world: evidence.Wo
     tallies: dict[str, Tally] = {}
     for rule in policy.rules:
         hits = _hits(rule, effects, world)
+        # A rule that names only a command had its say when that started. It can still lift a question.
+        bound = [hit for hit in hits if rule.match.is_about_files or not hit.syscall]
         if hits and rule.match.target_count:
             tally = _count(rule, hits, policy, world)
             tallies[tally.key] = tally
-            if not matching.compare(tally.amount + _counted_before(rule, tally), rule.match.target_count):
+            total = tally.amount + counters.total(tally.key, tally.window_seconds)
+            if not matching.compare(total, rule.match.target_count):
                 continue
-        if hits and rule.max_per_hour is not None:
-            tally = Tally(
-                _counter("rate", rule, policy), len({hit.argv for hit in hits}), HOUR, rule.max_per_hour
-            )
+        if bound and rule.max_per_hour is not None:
+            commands = len({hit.argv for hit in bound})
+            tally = Tally(_counter("rate", rule, policy), commands, HOUR, rule.max_per_hour, rule.id)
             tallies[tally.key] = tally
         if hits and rule.decision == "allow":
             findings = [f for f in findings if not _lifts(rule, f, hits, read)]
         if rule.restricts:
-            added += (finding for hit in hits if (finding := _restriction(rule, hit, policy, world)))
+            added += (finding for hit in bound if (finding := _restriction(rule, hit, policy, world)))
     findings = _joined(findings, added)
     decision = strictest(*(finding.decision for finding in findings))
     spent = tuple(tally for tally in tallies.values() if tally.amount)
     return Verdict(decision, locations.sha256(text), tuple(findings), tuple(effects), spent)
+
+
+def may_stop(effect: Effect, policy: Policy) -> bool:
+    """False if a syscall's effect passes whatever its targets are, which spares the guard a judgement."""
+    if effect.circumstance is None and effect.risk == "destructive":
+        return True
+    if policy.destructive_verbs == "ask" and defaults.is_open_to_strict(effect):
+        return True
+    return _is_open_to_rules(effect) and any(
+        rule.match.is_about_files and matching.fits(rule.match._replace(command=()), effect)
+        for rule in policy.rules
+    )
+
+
+def _is_open_to_rules(effect: Effect) -> bool:
+    return effect.circumstance not in defaults.BEYOND_RULES and effect.rule != UNKEPT
 
 
 def _hits(rule: Rule, effects: list[Effect], world: evidence.World) -> list[Effect]:
@@ -48,7 +67,7 @@ def _hits(rule: Rule, effects: list[Effect], world: evidence.World) -> list[Effe
     guessing = rule.restricts and not world.live
     hits = []
     for effect in effects:
-        if not matching.fits(rule.match, effect, guessing=guessing):
+        if not (_is_open_to_rules(effect) and matching.fits(rule.match, effect, guessing=guessing)):
             continue
         if rule.decision == "allow" and not rule.match.target_count:
             if (
@@ -84,19 +103,13 @@ def _is_exempt(target: Target, world: evidence.World) -> bool:
 def _counter(kind: str, rule: Rule, policy: Policy) -> str:
     # By id, so that editing the policy does not reset a counter. A rate holds across workspaces,
     # unless the rule is the workspace's own.
-    shared = kind == "rate" and not rule.origin.rpartition(":")[0].endswith("/corral.yaml")
+    shared = kind == "rate" and not rule.in_project
     return f"{kind}:{'' if shared else locations.workspace_key(policy.workspace)}:{rule.id}"
 
 
 def _count(rule: Rule, hits: list[Effect], policy: Policy, world: evidence.World) -> Tally:
     files = sum(defaults.assess(hit, world).target_count for hit in hits)
-    return Tally(_counter("count", rule, policy), files, policy.approval.count_window_seconds)
-
-
-def _counted_before(rule: Rule, tally: Tally) -> int:
-    from corral.store import counters
-
-    return counters.total(tally.key, tally.window_seconds)
+    return Tally(_counter("count", rule, policy), files, policy.approval.count_window_seconds, rule=rule.id)
 
 
 def _lifts(rule: Rule, finding: Finding, hits: list[Effect], read: Reader) -> bool:

@@ -5,19 +5,16 @@ and the rest `_passes`.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from corral.base import locations, text
-from corral.evidence import World, devices
-from corral.evidence.replay import DELETING, Replay, glob_rule, is_glob
-from corral.model.effects import UNKNOWN, Decision, Effect, Finding, Loss, Target
+from corral.evidence import World, devices, survey
+from corral.evidence.replay import Replay, glob_rule, is_glob
+from corral.evidence.survey import Survey
+from corral.model.effects import DELETING, UNKEPT, UNKNOWN, Decision, Effect, Finding, Loss, Target
 from corral.model.scope import PathRule
 from corral.policy import wording
 from corral.policy.bounds import trespass
 from corral.rules import registry
-
-if TYPE_CHECKING:
-    from corral.evidence.survey import Survey
 
 _REPLACING = ("overwrite", "discard")
 _ON_FILES = frozenset((*DELETING, *_REPLACING, "format", "move", "permissions", "read", "write"))
@@ -31,6 +28,10 @@ _FREE_TO_REPLACE = (*_FREE_TO_DELETE, "committed", "edited under corral")
 REDIRECTION_RULES = frozenset(
     ("files.redirect", "files.redirect-append", "files.redirect-read", "files.socket")
 )
+
+# A step with any circumstance passes, since the trash keeps what it loses. Neither `strict` nor a
+# policy's rules have a say in these, which lose nothing of a person's or have had their judgement.
+BEYOND_RULES = ("judged", "output", "leftover")
 
 _MAX_LISTED = 200
 
@@ -55,7 +56,7 @@ def findings(effects: Iterable[Effect], world: World, *, strict: bool = False) -
         if effect.decision == "allow" and effect.risk != "destructive":
             continue
         finding = _judge(effect, world)
-        if finding and strict and finding.decision == "allow":
+        if finding and strict and finding.decision == "allow" and is_open_to_strict(effect):
             finding = assess(effect, world)._replace(decision="ask")
             finding = finding._replace(reason=f"{finding.reason}; the strict profile asks all the same")
         if finding:
@@ -63,6 +64,10 @@ def findings(effects: Iterable[Effect], world: World, *, strict: bool = False) -
     # That one half of a command loses nothing is not worth saying where its other half asks.
     stopped = {(finding.command, finding.rule) for finding in found if finding.decision != "allow"}
     return [each for each in found if each.decision != "allow" or (each.command, each.rule) not in stopped]
+
+
+def is_open_to_strict(effect: Effect) -> bool:
+    return effect.risk == "destructive" and effect.circumstance not in (*BEYOND_RULES, "approved")
 
 
 def assess(effect: Effect, world: World) -> Finding:
@@ -82,10 +87,13 @@ def _judge(effect: Effect, world: World) -> Finding | None:
     if effect.decision is not None:
         return _finding(effect, world, effect.decision, effect.reason)
     if effect.verb in _ON_FILES and effect.targets:
-        if denial := _denial(effect, world):
+        # A syscall comes here only once the guard has found it within bounds.
+        if not effect.syscall and (denial := _denial(effect, world)):
             return denial
-        if effect.risk == "destructive":
+        if effect.risk == "destructive" and not effect.circumstance:
             return _by_what_is_lost(effect, world)
+    if effect.risk == "destructive" and effect.circumstance:
+        return _finding(effect, world, "allow", effect.reason)
     return (
         _finding(effect, world, "ask", effect.reason) if effect.risk in ("destructive", "outward") else None
     )
@@ -104,6 +112,7 @@ def _finding(effect: Effect, world: World, decision: Decision, reason: str) -> F
         effect.losses[:_MAX_LISTED],
         max(len(names), len(effect.losses)),
         locations.sha256(repr(effect.losses)) if effect.losses else "",
+        fixed=effect.rule == UNKEPT,
     )
 
 
@@ -186,8 +195,6 @@ def _beyond_reach(target: Target, effect: Effect, world: World) -> bool:
 
 def _harmless(target: Target, effect: Effect, world: World) -> str:
     """Why the target is known by its place or name to be of no value. Empty if it is not."""
-    from corral.evidence import survey
-
     place = _place(target)
     if place is None or UNKNOWN in target.holds:
         return ""
@@ -207,10 +214,8 @@ def _scrubs(effect: Effect) -> bool:
     return effect.verb == "format" or effect.rule in _SCRUBBING
 
 
-def _survey(targets: Iterable[Target], world: World) -> "Survey":
-    from corral.evidence.survey import survey
-
-    return survey((path for target in targets for path in _present(target, world)), world)
+def _survey(targets: Iterable[Target], world: World) -> Survey:
+    return survey.survey((path for target in targets for path in _present(target, world)), world)
 
 
 def _unseen(target: Target, effect: Effect, world: World) -> Loss | None:
@@ -224,7 +229,7 @@ def _unseen(target: Target, effect: Effect, world: World) -> Loss | None:
     return Loss(_name(target, world), "does not exist now")
 
 
-def _passes(effect: Effect, targets: Sequence[Target], hit: "Survey", world: World) -> bool:
+def _passes(effect: Effect, targets: Sequence[Target], hit: Survey, world: World) -> bool:
     if _scrubs(effect) or not hit.complete:
         return False
     if effect.verb in _REPLACING:
@@ -240,7 +245,7 @@ def _passing(effect: Effect, world: World, grounds: Iterable[str]) -> Finding:
     return finding._replace(reason=wording.passing(verb, finding.targets, grounds), hint="")
 
 
-def _asking(effect: Effect, world: World, hit: "Survey", unseen: list[Loss]) -> Finding:
+def _asking(effect: Effect, world: World, hit: Survey, unseen: list[Loss]) -> Finding:
     if effect.verb == "rmdir" and not unseen:
         return _finding(effect, world, "ask", effect.reason)
     losses = hit.losses(world.scope.workspace, _MAX_LISTED)
@@ -252,5 +257,5 @@ def _asking(effect: Effect, world: World, hit: "Survey", unseen: list[Loss]) -> 
     )
 
 
-def _fingerprint(effect: Effect, hit: "Survey") -> str:
+def _fingerprint(effect: Effect, hit: Survey) -> str:
     return locations.sha256(f"{hit.fingerprint()} {[target.path for target in effect.targets]}")

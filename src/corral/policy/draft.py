@@ -8,7 +8,18 @@ from corral.base import locations
 from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.model.effects import Needs
-from corral.model.policy import Approval, Audit, Credential, Limits, Match, Network, Policy, Rule, Trash
+from corral.model.policy import (
+    FILE_NAME,
+    Approval,
+    Audit,
+    Credential,
+    Limits,
+    Match,
+    Network,
+    Policy,
+    Rule,
+    Trash,
+)
 from corral.model.scope import PathRule, Scope
 from corral.policy import paths
 from corral.policy.layer import Layer
@@ -165,6 +176,7 @@ class Draft:
                     path_not_in=resolve(e for key, value in required if key == "path_not_in" for e in value),
                     approval=bool(approvals),
                     needs=_needs(required, approvals),
+                    in_project=os.path.basename(layer.path) == FILE_NAME,
                 )
             )
         return rules

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from corral.git.subcommands import changes_repository
 from corral.model.scope import GitMode
 
 _CANNOT_WRITE = frozenset(
@@ -18,8 +19,6 @@ def is_writable(mode: GitMode, starts: Sequence[tuple[str, ...]], *, guarded: bo
         return True
     if all(argv[0] in _CANNOT_WRITE for argv in starts):
         return False
-
-    from corral.rules.git import changes_repository
 
     if not any(map(changes_repository, starts)):
         return False

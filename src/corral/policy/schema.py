@@ -3,23 +3,21 @@
 The result is plain data that the cache can hold: settings by dotted key, and the line of each.
 """
 
-import base64
-import binascii
 import shlex
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from corral.base.errors import PolicyError
+from corral.base.errors import CorralError, PolicyError
 from corral.model.effects import DECISIONS, RISKS, VERBS
 from corral.model.policy import PROFILES
 from corral.policy import document
 from corral.policy.document import Value
+from corral.store.keys import PublicKey
 
 Reader = Callable[[Value], Any]
 
 READY_MADE_CREDENTIALS = ("ssh", "signing", "gh", "aws", "kubectl", "docker")
-_ED25519_PREFIX = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
 
 
 def _one_of(*valid: str) -> Reader:
@@ -102,14 +100,10 @@ def _url(value: Value) -> str:
 
 
 def _public_key(value: Value) -> str:
-    kind, encoded, *_ = [*value.text().split(), ""]
     try:
-        blob = base64.b64decode(encoded, validate=True)
-    except (binascii.Error, ValueError):
-        blob = b""
-    if kind != "ssh-ed25519" or not blob.startswith(_ED25519_PREFIX) or len(blob) != 51:
+        return str(PublicKey.parse(value.text()))
+    except CorralError:
         value.fail("not an Ed25519 public key", "Paste the whole `ssh-ed25519 AAAA...` line of a .pub file.")
-    return f"{kind} {encoded}"
 
 
 def _key_name(value: Value) -> str:

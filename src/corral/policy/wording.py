@@ -1,13 +1,10 @@
 """How a finding on files is put to a person."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from corral.base import text
+from corral.evidence.survey import Survey
 from corral.model.effects import UNKNOWN, Effect, Loss
-
-if TYPE_CHECKING:
-    from corral.evidence.survey import Survey
 
 _ACTS = {
     "read": "reads",
@@ -48,7 +45,7 @@ def passing(verb: str, names: Sequence[str], grounds: Iterable[str]) -> str:
     return f"{act(verb)} {some(names)} ({', '.join(dict.fromkeys(filter(None, grounds))) or 'empty'})"
 
 
-def loss(verb: str, effect: Effect, hit: "Survey", unseen: Sequence[Loss]) -> str:
+def loss(verb: str, effect: Effect, hit: Survey, unseen: Sequence[Loss]) -> str:
     """What would be lost, in numbers."""
     total = len(hit.files)
     if unseen and not total:
@@ -66,7 +63,7 @@ def loss(verb: str, effect: Effect, hit: "Survey", unseen: Sequence[Loss]) -> st
     return reason + (f"; {text.count(len(unseen), 'more target')} cannot be checked" if unseen else "")
 
 
-def _what_else_has_them(verb: str, hit: "Survey") -> str:
+def _what_else_has_them(verb: str, hit: Survey) -> str:
     if unique := len(hit.unique()):
         return f"; {unique:,} {'exists' if unique == 1 else 'exist'} nowhere else"
     standings = {file.standing for file in hit.files}

@@ -7,13 +7,16 @@ from typing import NoReturn
 
 from corral.base.locations import inside
 from corral.base.text import short_path
-from corral.guard.files.zones import Change, Zone, Zones
-from corral.guard.git import gitline
+from corral.git.commandline import CommandLine
+from corral.git.subcommands import changes_repository
+from corral.guard.change import Change
+from corral.guard.files.zones import Zone, Zones
+from corral.guard.git import gitconfig, gitdir, gitline
 from corral.guard.intercept.paths import DELETED, Found, open_exactly, tree
 from corral.guard.process.command import Command
-from corral.guard.process.permits import DELETING
 from corral.guard.process.tree import Caller
 from corral.guard.reporter import Reporter
+from corral.model.effects import DELETING
 from corral.sandbox import Box, Job
 
 _PSEUDO_FILES = ("/dev/", "/proc/", "/sys/")
@@ -76,8 +79,6 @@ class Boundary:
                     self.check(caller, Found(arrived, None), "symlink" if os.path.islink(path) else "create")
 
     def check_git_rename(self, caller: Caller, old: str, new: str, *, is_folder: bool) -> None:
-        from corral.guard.git import gitconfig, gitdir
-
         folder = self._zones.git_folder(new)
         git = self._git(caller, folder)
         if self._zones.of(old) != "git":
@@ -96,8 +97,6 @@ class Boundary:
         """Switch off the `exec` lines that finished commands have left. Yields each list that had any."""
         for path, (command, before) in list(self._todo_lists.items()):
             if all_over or not command.is_open:
-                from corral.guard.git import gitdir
-
                 del self._todo_lists[path]
                 if gitdir.disarm_todo_list(path, before):
                     yield path
@@ -133,8 +132,6 @@ class Boundary:
         )
 
     def _check_git(self, caller: Caller, path: str, change: Change) -> None:
-        from corral.guard.git import gitdir
-
         folder = self._zones.git_folder(path)
         made = caller.process.command.made
         if folder in self._read_only or self._scope.git == "readonly":
@@ -149,14 +146,14 @@ class Boundary:
         if path.endswith(gitdir.TODO_LIST) and path not in self._todo_lists:
             self._todo_lists[path] = (caller.process.command, frozenset(gitdir.todo_lines(path)))
 
-    def _git(self, caller: Caller, folder: str) -> gitline.GitLine | None:
+    def _git(self, caller: Caller, folder: str) -> CommandLine | None:
         process = caller.process
         # `cargo new` has git built in. It gets what `git init` would, in a repository of its own.
         if process.name == "cargo" and (folder in process.command.made or not os.path.lexists(folder)):
             if os.path.isdir(folder):
                 # Else it would make the file by opening it, where nothing can be vetted.
                 os.close(open_exactly(f"{folder}/config", os.O_RDONLY | os.O_CREAT))
-            return gitline.GitLine("init", ())
+            return CommandLine("init")
         return gitline.running(caller.thread, self._scope)
 
     def _check_outside(self, found: Found, change: Change) -> None:
@@ -177,11 +174,7 @@ def _is_minor(path: str) -> bool:
 
 
 def _needs_its_lock(caller: Caller) -> bool:
-    if caller.process.name != "git":
-        return False
-    from corral.rules.git import changes_repository
-
-    return changes_repository(caller.process.argv)
+    return caller.process.name == "git" and changes_repository(caller.process.argv)
 
 
 def _is_read_only(caller: Caller, path: str) -> bool:

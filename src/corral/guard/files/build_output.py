@@ -60,7 +60,7 @@ class Output:
         if self._zones.lies_in_output(path):
             return
         if exposed := [file for file in self._unignored(folder) if self._has_outputs_name(file)]:
-            command.recorder.stay_work(exposed)
+            command.records.provenance.stay_work(exposed)
             self._strays.cache_clear()
 
     def _unignored(self, folder: str) -> list[str]:

@@ -4,21 +4,22 @@ import errno
 import os
 import stat
 
+from corral.git.commandline import CommandLine
+from corral.guard.change import Change
 from corral.guard.files import hard_links
 from corral.guard.files.boundary import Boundary
 from corral.guard.files.build_output import Output
-from corral.guard.files.losses import Losses, Scrutiny
-from corral.guard.files.rewrites import Rewrites
-from corral.guard.files.zones import Change, Zones
+from corral.guard.files.losses import Losses
+from corral.guard.files.set_aside import SetAside
+from corral.guard.files.zones import Zones
 from corral.guard.git import gitline
 from corral.guard.intercept.paths import Found, is_empty
-from corral.guard.process import permits
-from corral.guard.process.command import Command
 from corral.guard.process.tree import Caller
+from corral.model.effects import Circumstance
 from corral.store.trash import How
 
-# A file that changed this long after the command last opened it may hold somebody else's work.
-_FOREIGN_SECONDS = 10
+# No syscall tells who wrote last, so a file that changed this long after the command opened it is kept.
+_OWN_WRITE_SECONDS = 0.01
 # With any other subcommand, what git writes is the person's: tracked files, or their stash.
 _GIT_MAKES = ("clone", "init", "worktree", "archive", "bundle", "format-patch", "diff", "log", "show")
 
@@ -29,23 +30,15 @@ class Files:
         self.boundary = boundary
         self._losses = losses
         self.output = Output(zones)
-        self.rewrites = Rewrites(losses)
-
-    # Most events are one of these two, so each has a short way. False leaves it to the long one.
+        self.set_aside = SetAside(losses)
 
     def create_if_new(self, caller: Caller, path: str) -> bool:
+        """A short way for the commonest event. False leaves it to `create`."""
         if path.rpartition("/")[0] not in caller.process.command.made or self._zones.of(path) != "work":
             return False
         if os.access(path, os.F_OK, follow_symlinks=False):
             return False
         self.appears(caller, path)
-        return True
-
-    def remove_if_fresh(self, command: Command, path: str) -> bool:
-        if command.made.age(path) > _FOREIGN_SECONDS or self._zones.of(path) != "work":
-            return False
-        command.made.pop(path)
-        self._forget(command, path)
         return True
 
     def create(self, caller: Caller, found: Found, change: Change) -> None:
@@ -55,7 +48,7 @@ class Files:
                 caller.process.command.made.add(found.path)
             elif zone == "work":
                 if change == "mkdir":
-                    self.rewrites.redeem_at(caller, found.path)
+                    self.set_aside.settle_in(caller, found.path)
                 self.output.before_change(caller.process.command, found.path)
                 self.appears(caller, found.path)
 
@@ -76,7 +69,7 @@ class Files:
         if status is None or stat.S_ISDIR(status.st_mode) != folder:
             return
         if folder:
-            self.rewrites.redeem_at(caller, path)
+            self.set_aside.settle_in(caller, path)
         if folder and self._zones.of(path) in ("work", "git") and not is_empty(path):
             return  # the syscall will fail
         command = caller.process.command
@@ -89,7 +82,7 @@ class Files:
         if path in command.made:
             self.drop_own(caller, found)
         elif (standing := self.output.standing(command, path)) != "work":
-            self._losses.admit(caller, [found] if standing == "doubtful" else (), "delete", "none")
+            self._losses.admit(caller, [found] if standing == "doubtful" else (), "delete", "output")
         else:
             self._delete(caller, found, status)
 
@@ -101,7 +94,7 @@ class Files:
             if path in command.made or self.output.holds(command, path):
                 continue
             if "utime" in syscall:
-                command.backup.note_times(path)
+                command.records.backup.note_times(path)
             else:  # an ACL, set as an extended attribute, changes the mode too
                 self._losses.keep_mode(caller, path)
 
@@ -122,15 +115,16 @@ class Files:
     def appears(self, caller: Caller, path: str) -> None:
         """Note a new file. It is the command's own, unless it takes the place of a person's."""
         command = caller.process.command
-        self.rewrites.fulfil(command, path)
+        if path in command.set_aside:
+            self.set_aside.settle_as_saved(caller, path)
         if self._zones.lies_in_output(path):
             command.made.add(path)
             return
         command.has_unsaved_work = True
-        command.backup.made(path)
+        command.records.backup.made(path)
         if path not in command.touched and not self._is_checkout(caller, path):
             command.made.add(path)
-            command.recorder.made(path)
+            command.records.provenance.made(path)
 
     def _is_checkout(self, caller: Caller, path: str) -> bool:
         git = self.git(caller)
@@ -145,50 +139,48 @@ class Files:
             command.made.add(path)
         elif not self.output.holds(command, path):
             by_git = self.git(caller) is not None
-            seen = by_git or (path in command.touched and not truncates)
-            self._losses.admit(
-                caller, [found], "truncate" if truncates else "edit", "none" if seen else "rules"
-            )
+            is_judged = by_git or (path in command.touched and not truncates)
+            how: How = "truncate" if truncates else "edit"
+            self._losses.admit(caller, [found], how, "judged" if is_judged else "save")
             command.touched[path] = ""
             if not by_git:
-                command.recorder.edited(path)
+                command.records.provenance.edited(path)
 
     def drop_own(self, caller: Caller, found: Found) -> None:
         """A file that the command made goes without being kept."""
         self._keep_if_foreign(caller, found, "delete")
-        self._forget(caller.process.command, found.path)
-
-    def _forget(self, command: Command, path: str) -> None:
+        command, path = caller.process.command, found.path
         if command.has_unsaved_work:
-            command.backup.forget(path)
-            command.recorder.deleted(path)
+            command.records.backup.forget(path)
+            command.records.provenance.deleted(path)
 
     def _keep_if_foreign(self, caller: Caller, found: Found, how: How) -> None:
         command = caller.process.command
         opened = command.made.pop(found.path) or 0
         status = found.status
-        changed = status and stat.S_ISREG(status.st_mode) and status.st_mtime > opened + _FOREIGN_SECONDS
+        changed = status and stat.S_ISREG(status.st_mode) and status.st_mtime > opened + _OWN_WRITE_SECONDS
         if changed and not self._zones.is_output(found.path):
-            command.backup.forget(found.path)
-            self._losses.admit(caller, [found], how, "none")
+            command.records.backup.forget(found.path)
+            self._losses.admit(caller, [found], how, "output")
 
     def _delete(self, caller: Caller, found: Found, status: os.stat_result) -> None:
-        process, path = caller.process, found.path
-        command = process.command
-        scrutiny: Scrutiny = "none"
+        command = caller.process.command
+        circumstance: Circumstance | None
         if self.git(caller):
-            command.touched[path] = ""
-        elif permits.allow_deleting(process.permits, command.origin(path)) or command.is_leftover(path):
-            pass
-        elif not (stat.S_ISREG(status.st_mode) or found.is_link):
-            scrutiny = "rules"  # an empty folder, a pipe
-        elif not self._losses.is_cleared(command, found):
-            if self.rewrites.trust(caller, found):
-                return
-            scrutiny = "table"
-        self._losses.admit(caller, [found], "delete", scrutiny)
+            circumstance, command.touched[found.path] = "judged", ""
+        elif command.is_leftover(found.path):
+            circumstance = "leftover"
+        else:
+            self.set_aside.settle_own(caller)
+            circumstance = self._losses.approval(caller, [found.path], "delete")
+        if not circumstance and not (stat.S_ISREG(status.st_mode) or found.is_link):
+            circumstance = "empty"
+        elif not circumstance and self._losses.is_cleared(command, found):
+            circumstance = "judged"
+        if circumstance or not self.set_aside.defer(caller, found):
+            self._losses.admit(caller, [found], "delete", circumstance)
 
-    def git(self, caller: Caller) -> gitline.GitLine | None:
+    def git(self, caller: Caller) -> CommandLine | None:
         """git's changes to the working tree were judged when it started."""
         return gitline.running(caller.thread, self._zones.scope) if caller.process.under_git else None
 
@@ -206,9 +198,9 @@ class Files:
             return []
         names, may_have_more = hard_links.search(self._zones, path, status)
         if may_have_more and change == "write":
-            # Undone under this name, it is mended under all.
-            command.backup.forget(path)
-            self._losses.admit(caller, [found], "edit", "none")
+            # Hard links share an inode, so restoring this name restores the others.
+            command.records.backup.forget(path)
+            self._losses.admit(caller, [found], "edit", "output")
         elif not names:
             command.searched[key] = ""
         return [name for name in names if self.boundary.check(caller, Found(name, status), change) == "work"]

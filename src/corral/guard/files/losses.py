@@ -1,27 +1,24 @@
-"""A person's file is about to go or to change: keep its content, and ask where that is due."""
+"""A person's file is about to go or to change: keep its content, and report the effect."""
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import islice
-from typing import Literal
 
 from corral import judge
 from corral.base import text
 from corral.guard.intercept.listener import Listener
 from corral.guard.intercept.paths import Found, tree
-from corral.guard.process import permits
+from corral.guard.process.approved import Approval, approval
 from corral.guard.process.command import Command
 from corral.guard.process.tree import Caller
-from corral.guard.reporter import DELETIONS, Case, Reporter, with_finding
-from corral.model.effects import Effect, Finding, Target, Verdict
-from corral.model.policy import Rule
+from corral.guard.reporter import Attempt, Reporter
+from corral.model.effects import UNKEPT, Circumstance, Effect, Finding, Loss, Verdict
+from corral.policy import decide
 from corral.rules import files
 from corral.store import provenance
 from corral.store.trash import CannotKeep, How
-
-# Who has a say: the default table and the user's rules, the rules alone, or neither.
-Scrutiny = Literal["table", "rules", "none"]
 
 _EFFECTS = {
     "delete": files.deletion,
@@ -29,7 +26,6 @@ _EFFECTS = {
     "truncate": files.overwrite,
     "edit": files.edit,
 }
-_VERBS = {"delete": permits.DELETING, "replace": {"overwrite"}, "truncate": {"overwrite"}, "edit": {"write"}}
 # Other processes run on while a larger file is copied.
 _QUICK_COPY = 4_000_000
 _CLEARED_AT_ONCE = 50_000
@@ -39,46 +35,45 @@ class Losses:
     def __init__(self, reporter: Reporter, listener: Listener) -> None:
         self._reporter = reporter
         self._listener = listener
-        # A rule that names only a command has had its say when the program started.
-        rules = [rule for rule in reporter.policy.rules if not rule.match.tool]
-        self._policy = reporter.policy._replace(
-            rules=tuple(
-                rule if _is_about_files(rule) else rule._replace(max_per_hour=None)
-                for rule in rules
-                if _is_about_files(rule) or (rule.decision == "allow" and not rule.restricts)
-            )
-        )
-        self._watched = {
-            how
-            for how, verbs in _VERBS.items()
-            for rule in rules
-            if _is_about_files(rule) and (not rule.match.verb or not verbs.isdisjoint(rule.match.verb))
-        }
+        self._policy = reporter.policy
+        # Whether the policy could stop a kind of change, wherever it is made.
+        self.may_be_refused = cache(lambda how, why: decide.may_stop(_effect(how, (), (), why), self._policy))
 
     def admit(
-        self, caller: Caller, found: Sequence[Found], how: How, scrutiny: Scrutiny, *, stays: bool = False
+        self,
+        caller: Caller,
+        found: Sequence[Found],
+        how: How,
+        circumstance: Circumstance | None,
+        *,
+        stays: bool = False,
     ) -> None:
         """Returns once the files are kept and may be lost. `stays`: they live on under another name."""
-        command = caller.process.command
+        command, paths = caller.process.command, [file.path for file in found]
         if how != "edit":
             self._reporter.stop_if_refused(command)
         # Kept first, so that the question can say whether it could be.
-        unkept = self._keep(caller, found, "truncate" if stays else how)
-        if scrutiny == "table" and how == "delete" and DELETIONS in command.granted:
-            scrutiny = "rules"
-        if scrutiny == "rules" and how not in self._watched:
-            scrutiny = "none"
-        if scrutiny == "none" and not unkept:
+        unkept = self.keep(caller, found, "truncate" if stays else how)
+        if self.may_be_refused(how, circumstance):
+            circumstance = self.approval(caller, paths, how, circumstance) or circumstance
+        if not (unkept or self.may_be_refused(how, circumstance)):
             return
-        before = [_stamp(file.path) for file in found]
-        self._settle(caller, [file.path for file in found], how, scrutiny, unkept)
-        if not unkept and before != [_stamp(file.path) for file in found]:
+        before = list(map(_stamp, paths))
+        self._report(caller, [_effect(how, caller.process.argv, paths, circumstance), *unkept], how)
+        if not unkept and before != list(map(_stamp, paths)):
             command.save()  # somebody changed them while the question was open
-            self.admit(caller, found, how, "none", stays=stays)
+            self.admit(caller, found, how, "judged", stays=stays)
+
+    def approval(
+        self, caller: Caller, paths: Sequence[str], how: How, circumstance: Circumstance | None = None
+    ) -> Approval | None:
+        """Asked before the judge, which would start git for each file."""
+        effect = _effect(how, caller.process.argv, paths, circumstance)
+        return approval(caller.process, effect, effect.rule)
 
     def keep_mode(self, caller: Caller, path: str) -> None:
         caller.process.command.has_unsaved_work = True
-        if why := caller.process.command.backup.keep_mode(path):
+        if why := caller.process.command.records.backup.keep_mode(path):
             self._reporter.warn_unkept(caller, text.short_path(path, self._policy.workspace), why)
 
     def is_cleared(self, command: Command, found: Found) -> bool:
@@ -86,7 +81,7 @@ class Losses:
 
         Each judgement starts git, so the files around this one are judged with it.
         """
-        if found.status is None or "delete" in self._watched or DELETIONS in command.granted:
+        if found.status is None or self.may_be_refused("delete", "approved"):
             return False
         if found.path not in command.cleared:
             self._clear_around(command, found.path)
@@ -107,83 +102,63 @@ class Losses:
             status = _status(other)
             if status and origin.made_in_last_day and not stat.S_ISDIR(status.st_mode):
                 stamps[other] = status.st_ctime_ns
-        verdict = judge.effects(
-            [files.deletion((), stamps)], path, self._policy._replace(rules=()), live=True
-        )
+        verdict = judge.effects([_effect("delete", (), stamps, None)], path, self._policy, live=True)
         command.cleared = stamps if verdict.decision == "allow" else dict.fromkeys(stamps, -1)
 
-    def _keep(self, caller: Caller, found: Sequence[Found], how: How) -> Effect | None:
-        """Returns the question to ask if something could not be kept."""
+    def keep(self, caller: Caller, found: Sequence[Found], how: How) -> list[Effect]:
+        """Returns the effect to ask about, if something could not be kept."""
         command = caller.process.command
         command.has_unsaved_work = True
-        question = None
+        unkept = []
         for path, status, _ in found:
             try:
                 if status and status.st_size > _QUICK_COPY:
-                    backup = command.backup
+                    backup = command.records.backup
                     with self._listener.aside():
                         backup.keep(path, how)
                 else:
-                    command.backup.keep(path, how)
+                    command.records.backup.keep(path, how)
             except CannotKeep as error:
                 name = text.short_path(path, self._policy.workspace)
-                reason = f"the loss of {name} cannot be undone: {error.why}"
-                if how != "edit":
-                    hint = "Free some space with `corral trash`, or raise the policy's trash limits."
-                    argv, targets = caller.process.argv, (Target(path, path),)
-                    verb = "delete" if how == "delete" else "overwrite"
-                    question = Effect(
-                        "guard.cannot-keep", verb, "destructive", argv, reason, hint, targets, "ask"
-                    )
-                else:
+                if how == "edit":
                     self._reporter.warn_unkept(caller, name, error.why)
-        return question
+                else:
+                    unkept = [_unkept(_effect(how, caller.process.argv, [path], None), name, error.why)]
+        return unkept
 
-    def _settle(
-        self, caller: Caller, paths: list[str], how: How, scrutiny: Scrutiny, unkept: Effect | None
-    ) -> None:
-        process, policy = caller.process, self._policy
-        shown = text.command_line(process.argv)
-        effect = _EFFECTS[how](process.argv, paths)
-        if scrutiny == "rules":
-            effect = effect._replace(decision="allow")
+    def _report(self, caller: Caller, effects: list[Effect], how: How) -> None:
+        shown = text.command_line(caller.process.argv)
 
         def judged() -> Verdict:
-            verdict = judge.effects([] if scrutiny == "none" else [effect], shown, policy, live=True)
-            verdict = verdict._replace(findings=tuple(_with_names(f, how) for f in verdict.findings))
-            return with_finding(verdict, unkept, shown, policy) if unkept else verdict
+            verdict = judge.effects(effects, shown, self._policy, live=True)
+            return verdict._replace(findings=tuple(_with_names(finding, how) for finding in verdict.findings))
 
-        def covered(finding: Finding) -> bool:
-            if unkept and finding.rule == unkept.rule:
-                return False
-            built_in = finding.rule == finding.effect.rule
-            if built_in and scrutiny == "rules":
-                return True
-            return any(
-                (built_in or permit.rule == finding.rule)
-                and permit.effect.verb in _VERBS[how]
-                and all(map(permit.names, paths))
-                for permit in process.offered + process.permits
-            )
-
-        verdict = self._reporter.settle(caller, Case(shown, judged, covered))
-        for tally in verdict.tallies:
+        for tally in self._reporter.settle(caller, Attempt(shown, judged)).tallies:
             if tally.limit is not None:  # max_per_hour counts commands, not their files
-                process.command.prepaid[tally.key] = tally.amount
+                caller.process.command.prepaid[tally.key] = tally.amount
+
+
+def _effect(how: How, argv: Iterable[str], paths: Iterable[str], circumstance: Circumstance | None) -> Effect:
+    return _EFFECTS[how](argv, paths)._replace(syscall=True, circumstance=circumstance)
+
+
+def _unkept(loss: Effect, name: str, why: str) -> Effect:
+    return loss._replace(
+        rule=UNKEPT,
+        reason=f"the loss of {name} cannot be undone",
+        hint="Free some space with `corral trash`, or raise the policy's trash limits.",
+        decision="ask",
+        losses=(Loss(name, why),),
+    )
 
 
 def _with_names(finding: Finding, how: How) -> Finding:
     """No file's name is in the command's text, so the reason must give it."""
-    if finding.decision == "allow" or not finding.targets:
+    if finding.decision == "allow" or finding.rule == UNKEPT or not finding.targets:
         return finding
     more = f" and {len(finding.targets) - 1:,} more" if len(finding.targets) > 1 else ""
     act = {"delete": "delete", "edit": "change"}.get(how, "replace")
     return finding._replace(reason=f"is about to {act} {finding.targets[0]}{more}: {finding.reason}")
-
-
-def _is_about_files(rule: Rule) -> bool:
-    match = rule.match
-    return bool(match.verb or match.path or match.rule or match.risk or match.target_count)
 
 
 def _status(path: str) -> os.stat_result | None:

@@ -4,12 +4,12 @@ import errno
 import os
 
 from corral.guard.files.changes import Files
-from corral.guard.files.losses import Losses, Scrutiny
+from corral.guard.files.losses import Losses
 from corral.guard.files.zones import Zones
 from corral.guard.intercept.paths import Found, is_empty, tree
 from corral.guard.process.command import Command
 from corral.guard.process.tree import Caller
-from corral.guard.reporter import DELETIONS
+from corral.model.effects import Circumstance
 
 
 class Renames:
@@ -30,8 +30,8 @@ class Renames:
         for found in (old, new):
             self._output.before_change(caller.process.command, found.path)
         if old.is_folder or new.is_folder:
-            self._files.rewrites.redeem_at(caller, old.path)
-            self._files.rewrites.redeem_at(caller, new.path)
+            self._files.set_aside.settle_in(caller, old.path)
+            self._files.set_aside.settle_in(caller, new.path)
         if exchange:
             self._check_rename(caller, new, old, exchange)
             self._exchange(caller, old, new)
@@ -49,7 +49,6 @@ class Renames:
         self._boundary.check(caller, new, "symlink" if old.is_link else "create")
         if "git" in (source, target) or (source == "work") != (target == "work"):
             # As between two mounts. `mv` then copies and deletes, so scratch launders nothing.
-            caller.process.replacing = new.path
             raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
         if source == "work" and old.is_folder:
             self._boundary.check_folder_move(caller, old.path, new.path)
@@ -57,6 +56,8 @@ class Renames:
 
     def _move(self, caller: Caller, old: Found, new: Found) -> None:
         command = caller.process.command
+        if new.path in command.set_aside:
+            self._files.set_aside.settle_as_saved(caller, new.path)
         from_output = self._output.holds(command, old.path) if old.path not in command.made else False
         is_new_work = from_output or old.path in command.made
         if (old.is_folder or not is_new_work) and not from_output and self._zones.is_output(new.path):
@@ -71,16 +72,17 @@ class Renames:
             if from_output and not self._zones.lies_in_output(new.path):
                 for path in tree(old.path):
                     self._files.appears(caller, new.path + path[len(old.path) :])
-        self._files.rewrites.fulfil(command, new.path)
 
     def _replace(self, caller: Caller, old: Found, new: Found, *, is_save: bool) -> None:
         command = caller.process.command
-        scrutiny: Scrutiny = "table"
+        circumstance: Circumstance | None = None
         if self._files.git(caller):
-            scrutiny = "none"
-        elif is_save or new.is_folder or command.origin(old.path) == new.path or DELETIONS in command.granted:
-            scrutiny = "rules"
-        self._losses.admit(caller, [new], "replace", scrutiny)
+            circumstance = "judged"
+        elif new.is_folder:
+            circumstance = "empty"
+        elif is_save or command.origin(old.path) == new.path:
+            circumstance = "save"
+        self._losses.admit(caller, [new], "replace", circumstance)
         command.touched[new.path] = ""
 
     def _follow(self, command: Command, old: Found, new: Found, *, is_own: bool) -> None:
@@ -91,10 +93,10 @@ class Renames:
         if not (in_output and self._zones.lies_in_output(new.path)):
             command.has_unsaved_work = True
             if not was_own and not old.is_folder:
-                command.recorder.edited(old.path)  # an editor's new file is about to take its place
+                command.records.provenance.edited(old.path)  # an editor's new file is about to take its place
             if not in_output:
-                command.backup.moved(old.path, new.path)
-                command.recorder.moved(old.path, new.path)
+                command.records.backup.moved(old.path, new.path)
+                command.records.provenance.moved(old.path, new.path)
         if old.is_folder:
             command.made.move_content(old.path, new.path)
             for moved in [path for path in command.origins if path.startswith(old.path + "/")]:
@@ -114,11 +116,11 @@ class Renames:
         found = [Found(path, os.lstat(path)) for path in tree(old.path) if path not in command.made]
         found = [file for file in found if self._boundary.check(caller, file, "remove") == "work"]
         lost = [file for file in found if not file.is_folder and not self._output.holds(command, file.path)]
-        self._losses.admit(caller, [file for file in found if file.is_folder], "delete", "none", stays=True)
+        self._losses.admit(caller, [file for file in found if file.is_folder], "delete", "output", stays=True)
         if lost:
             is_work = any(self._output.standing(command, file.path) == "work" for file in lost)
             asks = is_work and not self._files.git(caller)
-            self._losses.admit(caller, lost, "delete", "table" if asks else "none", stays=True)
+            self._losses.admit(caller, lost, "delete", None if asks else "output", stays=True)
 
     def _exchange(self, caller: Caller, one: Found, other: Found) -> None:
         """Each takes the other's place: a save, if one of them is a new file."""
@@ -134,7 +136,7 @@ class Renames:
         theirs = [
             path for path in paths if path not in command.made and not self._output.holds(command, path)
         ]
-        self._losses.admit(caller, [Found(path, os.lstat(path)) for path in theirs], "truncate", "rules")
+        self._losses.admit(caller, [Found(path, os.lstat(path)) for path in theirs], "truncate", "save")
         for path in paths:
             command.made.pop(path)
         for old, new in ((one, other), (other, one)):

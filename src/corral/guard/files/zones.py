@@ -8,12 +8,12 @@ from typing import Literal
 from corral import evidence
 from corral.base.locations import inside
 from corral.evidence.output import may_be_disposable
+from corral.guard.git import gitconfig
 from corral.model.scope import PathRule, Scope
 from corral.sandbox import Box
 
 # "own" is the sandbox's scratch, and "work" what a person allowed the command to change.
 Zone = Literal["own", "outside", "denied", "hidden", "git", "work"]
-Change = Literal["create", "write", "remove", "mkdir", "symlink", "attributes"]
 
 _REMEMBERED = 5_000
 _WORLD_SECONDS = 10
@@ -121,8 +121,6 @@ class Zones:
         if self.scope.denying(f"{self.scope.workspace}/.git") and os.path.lexists(
             f"{self.scope.workspace}/.git"
         ):
-            from corral.guard.git import gitconfig
-
             self._folders.clear()
             self.scope = self.scope._replace(denied=self.scope.denied + gitconfig.trusted_paths(self.scope))
 

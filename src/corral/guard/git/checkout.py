@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 from corral.base.text import short_path
 from corral.evidence import World, git
-from corral.guard.git.gitline import GitLine
+from corral.git.commandline import CommandLine
 from corral.model.scope import Scope
 
+SUBCOMMANDS = ("switch", "checkout", "reset", "merge", "rebase", "cherry-pick", "revert", "stash")
 _CARRIES_ON = {"--continue", "--abort", "--skip", "--quit", "--edit-todo", "--help", "-h"}
 _NEW_BRANCH = ("-b", "-B", "-c", "-C", "--create", "--force-create", "--orphan")
 _WITH_VALUE = {
@@ -25,7 +26,7 @@ _WITH_VALUE = {
 _NAMES = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-relative")
 
 
-def obstacle(line: GitLine, cwd: str, scope: Scope) -> tuple[str, str] | None:
+def obstacle(line: CommandLine, cwd: str, scope: Scope) -> tuple[str, str] | None:
     """The denied path that the command would change, and what to tell the person."""
     world = World(scope, {}, live=True)
     repository = git.repository(world.resolve(os.path.join(cwd, line.folder), follow=True), world)
@@ -45,7 +46,7 @@ def obstacle(line: GitLine, cwd: str, scope: Scope) -> tuple[str, str] | None:
     return None
 
 
-def _changed(line: GitLine, repository: git.Repository) -> Iterator[str]:
+def _changed(line: CommandLine, repository: git.Repository) -> Iterator[str]:
     words, flags = _operands(line), {word for word in line.args if word.startswith("-")}
     match line.subcommand:
         case "switch" | "checkout":
@@ -80,7 +81,7 @@ def _discarded(repository: git.Repository) -> Iterator[str]:
         repository.compare("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
 
 
-def _rebased(line: GitLine, words: list[str], repository: git.Repository) -> Iterator[str]:
+def _rebased(line: CommandLine, words: list[str], repository: git.Repository) -> Iterator[str]:
     onto = next((word.partition("=")[2] for word in line.args if word.startswith("--onto=")), None)
     if "--onto" in line.args[:-1]:
         onto = line.args[line.args.index("--onto") + 1]
@@ -114,7 +115,7 @@ def _stashed(
         yield from (*listing.changes, *listing.untracked)
 
 
-def _operands(line: GitLine) -> list[str]:
+def _operands(line: CommandLine) -> list[str]:
     words, skip = [], False
     for word in line.args:
         if word == "--":

@@ -5,6 +5,7 @@ import os
 from corral.base import locations
 from corral.evidence import World, git
 from corral.git import readonly
+from corral.git.config import is_safe
 from corral.model.scope import PathRule, Scope
 
 _LARGEST = 1_000_000
@@ -12,8 +13,6 @@ _LARGEST = 1_000_000
 
 def unsafe_change(scope: Scope, old: str, new: str) -> str | None:
     """Why the file `new` may not take the place of the configuration file `old`."""
-    from corral.rules.git.config import is_safe
-
     try:
         added = [
             entry

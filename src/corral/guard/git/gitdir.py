@@ -7,8 +7,8 @@ git can also be told to write anything anywhere (`git log --output=...`), so bei
 import os
 from fnmatch import fnmatchcase
 
-from corral.guard.files.zones import Change
-from corral.guard.git.gitline import GitLine
+from corral.git.commandline import CommandLine
+from corral.guard.change import Change
 from corral.guard.intercept.paths import beside, open_exactly
 
 CONFIGS = ("config", "config.worktree")
@@ -39,7 +39,9 @@ _TIDIES_OBJECTS = frozenset(
 _LINKS_CHECKOUTS = ("worktree", "submodule--helper", "mv")
 
 
-def objection(folder: str, path: str, change: Change, git: GitLine | None, *, under_git: bool) -> str | None:
+def objection(
+    folder: str, path: str, change: Change, git: CommandLine | None, *, under_git: bool
+) -> str | None:
     """Why `path`, in the git folder `folder`, may not be changed. `git` is None for another program."""
     parts = path[len(folder) + 1 :].split("/")
     name = _within_repository(folder, parts)
@@ -68,7 +70,7 @@ def is_config(folder: str, path: str) -> bool:
     return _within_repository(folder, path[len(folder) + 1 :].split("/")) in CONFIGS
 
 
-def may_move_folder(folder: str, old: str, new: str, git: GitLine) -> bool:
+def may_move_folder(folder: str, old: str, new: str, git: CommandLine) -> bool:
     """A folder's files were checked for their old place only."""
     tops = {
         _within_repository(folder, path[len(folder) + 1 :].split("/")).partition("/")[0]
@@ -77,7 +79,7 @@ def may_move_folder(folder: str, old: str, new: str, git: GitLine) -> bool:
     return git.subcommand == "submodule--helper" or (len(tops) == 1 and tops <= _FOLDERS)
 
 
-def _is_needed(name: str, change: Change, git: GitLine) -> bool:
+def _is_needed(name: str, change: Change, git: CommandLine) -> bool:
     top = name.partition("/")[0]
     # To learn what the file system can do, `git init` makes a file, then a symlink, named tXXXXXX.
     # libgit2 has a name of its own.
@@ -114,7 +116,7 @@ def _is_message(name: str) -> bool:
     return any(fnmatchcase(last, pattern) for pattern in _MESSAGES | _TEMPORARY)
 
 
-def _links_checkouts(git: GitLine) -> bool:
+def _links_checkouts(git: CommandLine) -> bool:
     if git.subcommand in _LINKS_CHECKOUTS:
         return True
     # A submodule is cloned with its git folder inside the superproject's.

@@ -1,33 +1,11 @@
-"""Reads git's command line, and tells the real git from a program of the same name."""
+"""Tells the real git from a program of the same name."""
 
 import os
-from collections.abc import Sequence
-from typing import NamedTuple
 
+from corral.git import commandline
+from corral.git.commandline import CommandLine
+from corral.linux import proc
 from corral.model.scope import Scope
-
-CHECKING_OUT = ("switch", "checkout", "reset", "merge", "rebase", "cherry-pick", "revert", "stash")
-_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--super-prefix")
-
-
-class GitLine(NamedTuple):
-    subcommand: str
-    args: tuple[str, ...]
-    # What -C adds to the current folder.
-    folder: str = ""
-
-
-def read(argv: Sequence[str]) -> GitLine:
-    name = argv[0].rpartition("/")[2] if argv else ""
-    if name.startswith("git-"):
-        return GitLine(name[len("git-") :], tuple(argv[1:]))
-    words, folder = list(argv[1:]), ""
-    while words and words[0].startswith("-"):
-        option = words.pop(0)
-        if option in _WITH_VALUE and words:
-            value = words.pop(0)
-            folder = os.path.join(folder, value) if option == "-C" else folder
-    return GitLine(words[0] if words else "", tuple(words[1:]), folder)
 
 
 def is_git(program: str, scope: Scope) -> bool:
@@ -37,7 +15,7 @@ def is_git(program: str, scope: Scope) -> bool:
     return (name == "git" or helper) and scope.access(program) == "outside" and not folder.startswith("/dev/")
 
 
-def running(thread: int, scope: Scope) -> GitLine | None:
+def running(thread: int, scope: Scope) -> CommandLine | None:
     """The command line of a thread that is git at this moment."""
     program = os.readlink(f"/proc/{thread}/exe")
     if "/git" not in program or not is_git(program, scope):
@@ -48,5 +26,4 @@ def running(thread: int, scope: Scope) -> GitLine | None:
             return None
     except FileNotFoundError:
         return None
-    with open(f"/proc/{thread}/cmdline", "rb") as file:
-        return read(os.fsdecode(file.read()).split("\0")[:-1])
+    return commandline.parse(proc.cmdline(thread))

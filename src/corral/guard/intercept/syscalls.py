@@ -36,6 +36,7 @@ SYSCALLS = (
     Syscall("openat2", 437, 437, "openat2", _AT, detail=2),
     Syscall("execve", 59, 221, "execute", _PLAIN, detail=1),
     Syscall("execveat", 322, 281, "execute", _AT, detail=2),
+    Syscall("exit_group", 231, 94, "exit"),
     Syscall("unlink", 87, None, "remove", _PLAIN),
     Syscall("unlinkat", 263, 35, "remove", _AT, detail=2),
     Syscall("rmdir", 84, None, "rmdir", _PLAIN),

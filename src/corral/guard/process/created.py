@@ -6,7 +6,6 @@ from corral.base.locations import inside
 
 # A file that is forgotten is judged like one that an earlier command made.
 _REMEMBERED = 50_000
-_NONE: dict[str, float] = {}
 
 
 class CreatedFiles:
@@ -18,12 +17,6 @@ class CreatedFiles:
     def __contains__(self, path: str) -> bool:
         folder, _, name = path.rpartition("/")
         return name in self._folders.get(folder, ())
-
-    def age(self, path: str) -> float:
-        """Seconds since the command last opened a file that it made. Infinite for any other."""
-        folder, _, name = path.rpartition("/")
-        opened = self._folders.get(folder, _NONE).get(name)
-        return float("inf") if opened is None else time.time() - opened
 
     def add(self, path: str) -> None:
         while self._size >= _REMEMBERED:

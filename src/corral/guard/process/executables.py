@@ -1,6 +1,7 @@
 """Which program an execve really starts, whatever it has been named, linked or copied to."""
 
 import os
+import shlex
 from functools import cached_property
 
 from corral.base.text import command_line
@@ -17,7 +18,7 @@ _SMALLEST_PROGRAM = 10_000
 _REMEMBERED = 2_000
 
 
-class Identity:
+class Executables:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._names: dict[tuple[str, str, int, int], str] = {}
@@ -104,8 +105,6 @@ def as_shown(argv: tuple[str, ...]) -> str:
     # Claude Code puts each command in an `eval`, amid set-up that differs from one call to the next.
     _, wrapper, rest = script.partition(" && eval ")
     if wrapper and (inner := rest.rpartition(" && pwd -P ")[0].removesuffix(" < /dev/null")):
-        import shlex
-
         try:
             return " ".join(shlex.split(inner))
         except ValueError:

@@ -3,10 +3,9 @@
 import os
 import time
 
-from corral.guard.process.command import Command
+from corral.guard.process.command import Command, Process, Starts
 from corral.guard.process.executables import SHELLS, as_shown, shell_script
-from corral.guard.process.open_files import Writers
-from corral.guard.process.tree import Process, Starts
+from corral.guard.process.open_files import OpenFiles
 from corral.model.policy import Policy
 
 # Whatever these start is part of their one job.
@@ -22,17 +21,17 @@ _PAUSE_SECONDS = {Starts.ALL: 2.0, Starts.SHELLS: 30.0}
 
 
 class Commands:
-    def __init__(self, run_id: str, policy: Policy, writers: Writers, *, wrapped: bool) -> None:
+    def __init__(self, run_id: str, policy: Policy, open_files: OpenFiles, *, wrapped: bool) -> None:
         self._run_id = run_id
         self._policy = policy
-        self._writers = writers
+        self._open_files = open_files
         self._wrapped = wrapped
         self.open: list[Command] = []
         # The last shell that an unknown program started, if its refusal is the whole run's.
         self.latest: Command | None = None
 
     def new(self, shown: str) -> Command:
-        command = Command(self._run_id, shown, self._policy, self.open, self._writers)
+        command = Command(self._run_id, shown, self._policy, self.open, self._open_files)
         self.open.append(command)
         return command
 
@@ -88,7 +87,7 @@ class Commands:
     def close_finished(self, *, idle: bool = False) -> None:
         """With `idle`, also end what background and long-lived processes have stopped doing."""
         for command in list(self.open):
-            if command.asking.locked() or command.promises:
+            if command.asking.locked() or command.set_aside:
                 continue
             pause = time.monotonic() - command.last_active
             hosts = [process for process in command.leaders if process.starts != Starts.NONE]
@@ -122,7 +121,7 @@ class Commands:
 
     def _renew(self, host: Process) -> None:
         before = host.command
-        if not (before.asking.locked() or before.promises):
+        if not (before.asking.locked() or before.set_aside):
             host.command = self.new(before.text)
             host.command.leaders, before.leaders = before.leaders, []
             self._close(before)

@@ -7,8 +7,10 @@ import os
 import stat
 from collections.abc import Callable, Collection, Iterable
 
+from corral.store import provenance
 
-class Writers:
+
+class OpenFiles:
     def __init__(self, pids: Callable[[], Iterable[int]]) -> None:
         self._pids = pids
         # Each file that is recorded as open, and a descriptor for it in /proc.
@@ -24,8 +26,6 @@ class Writers:
         closed = {path for path, fd in self._held.items() if all_over or _written_through(fd) != path}
         if not closed:
             return
-        from corral.store import provenance
-
         self._held = {path: fd for path, fd in self._held.items() if path not in closed}
         provenance.note_closed(closed if all_over else closed - self.among(closed))
 

@@ -1,27 +1,26 @@
-"""What an approval covers: the thing that was shown, and nothing more."""
+"""An effect that passed the gate, as something that a process may then do."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from corral.base.locations import inside
-from corral.model.effects import UNKNOWN, Effect, Finding, Target, known
+from corral.model.effects import DELETING, UNKNOWN, Effect, Finding, Target, Verdict, known
 from corral.model.scope import PathRule
-
-DELETING = frozenset({"delete", "unlink", "rmdir"})
 
 
 class Permit(NamedTuple):
     # The rule that asked, which is the effect's own unless it is one of the user's.
     rule: str
     effect: Effect
+    # Whether a person said yes. Otherwise it passed without a question.
+    asked: bool = True
 
     def is_for(self, argv: Sequence[str]) -> bool:
         return same_command(self.effect.argv, argv)
 
-    def covers(self, finding: Finding) -> bool:
-        """Whether a program's finding is this one, now that its arguments are real."""
-        effect = finding.effect
-        if finding.rule != self.rule:
+    def covers(self, effect: Effect, rule: str) -> bool:
+        """Whether `rule`'s question about a program's effect is this one, now that its arguments are real."""
+        if rule != self.rule:
             return False
         paths = [target.path for target in effect.targets if target.path]
         if self.is_for(effect.argv):
@@ -40,8 +39,14 @@ def of_findings(findings: Iterable[Finding]) -> tuple[Permit, ...]:
     return tuple(Permit(finding.rule, finding.effect) for finding in findings)
 
 
-def allow_deleting(permits: Iterable[Permit], path: str) -> bool:
-    return any(permit.effect.verb in DELETING and permit.reaches(path) for permit in permits)
+def of_passed(verdict: Verdict, argv: tuple[str, ...]) -> tuple[Permit, ...]:
+    """A program's own deletions and edits in an admitted verdict, so that no file is judged twice."""
+    return tuple(
+        Permit(effect.rule, effect._replace(targets=targets), asked=False)
+        for effect in verdict.effects
+        if effect.verb in (*DELETING, "write") and effect.argv == argv
+        if (targets := tuple(target for target in effect.targets if target.path and not target.made))
+    )
 
 
 def _may_hold(target: Target, path: str) -> bool:

@@ -5,88 +5,26 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from corral.guard.process.command import Command
-from corral.guard.process.permits import Permit
+from corral.guard.process.command import Process, Starts
+from corral.linux import proc
+from corral.linux.proc import Status
 
 # A pid is not given out again this soon, so what was read from /proc is trusted for this long.
 _FRESH_SECONDS = 1.0
 _TRACKED = 2048
 
 
-class Starts:
-    """Which of a process's children begin a command of their own."""
+class Caller(NamedTuple):
+    """A thread that waits in a syscall."""
 
-    NONE = 0
-    # An unknown program may be an agent, and an agent hands its commands to `sh -c`.
-    SHELLS = 1
-    ALL = 2
+    request: int
+    thread: int
+    process: Process
 
-
-class Status(NamedTuple):
-    parent: int
-    group: int
-    born: int
-    is_thread: bool
-    has_ended: bool
-
-
-def status(pid: int) -> Status | None:
-    try:
-        fd = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
-        try:
-            fields = os.read(fd, 2048).rpartition(b") ")[2].split(b" ", 36)
-        finally:
-            os.close(fd)
-    except (FileNotFoundError, ProcessLookupError):
-        return None
-    is_thread = fields[35] == b"-1"  # no signal goes to the parent when it ends
-    return Status(int(fields[1]), int(fields[2]), int(fields[19]), is_thread, fields[0] in b"ZX")
-
-
-def status_field(pid: int, name: str) -> str:
-    with open(f"/proc/{pid}/status", errors="replace") as file:
-        return next(line for line in file if line.startswith(f"{name}:")).split()[1]
-
-
-class Process:
-    """All but `pid` and `born` pass from a process to its children."""
-
-    def __init__(self, pid: int, born: int, command: Command, parent: "Process | None" = None) -> None:
-        self.pid = pid
-        self.born = born
-        self.command = command
-        self.argv: tuple[str, ...] = parent.argv if parent else ()
-        self.starts: int = parent.starts if parent else Starts.NONE
-        # What was approved for a script, for as long as only the script's own programs run.
-        self.offered: tuple[Permit, ...] = parent.offered if parent else ()
-        # What was approved, or found harmless, for this very program.
-        self.permits: tuple[Permit, ...] = parent.permits if parent else ()
-        self.under_git: bool = parent.under_git if parent else False
-        # Whether the program that it runs is its own, and not its parent's after a fork.
-        self.has_executed = False
-        # The file that it last tried to rename something onto.
-        self.replacing = ""
-        # Whether it has deleted a file and made it anew.
-        self.rewrites = False
-
-    @property
-    def name(self) -> str:
-        return self.argv[0].rpartition("/")[2] if self.argv else "a process"
-
-    def is_alive(self) -> bool:
-        now = status(self.pid)
-        return now is not None and now.born == self.born and not now.has_ended
-
-
-class Caller:
-    """A thread that waits in a syscall. One is made for every event, and a tuple would take longer."""
-
-    __slots__ = ("process", "request", "thread")
-
-    def __init__(self, request: int, thread: int, process: Process) -> None:
-        self.request = request
-        self.thread = thread
-        self.process = process
+    @classmethod
+    def absent(cls, process: Process) -> "Caller":
+        """Stands for a process that is not waiting in any syscall."""
+        return cls(0, process.pid, process)
 
 
 class Tree:
@@ -104,13 +42,13 @@ class Tree:
         entry = self._threads.get(thread)
         if entry and now - entry[2] < _FRESH_SECONDS:
             return entry[0]
-        seen = status(thread)
+        seen = proc.status(thread)
         if seen is None:
             raise ProcessLookupError
         return self._find(thread, seen) or self._adopt(thread, seen)
 
     def living(self) -> list[int]:
-        return [pid for pid in _all_pids() if (entry := self._threads.get(pid)) and entry[0].is_alive()]
+        return [pid for pid in proc.pids() if (entry := self._threads.get(pid)) and entry[0].is_alive()]
 
     def _find(self, thread: int, seen: Status) -> Process | None:
         """None where the line of parents does not lead to a known process."""
@@ -118,7 +56,7 @@ class Tree:
         if entry and entry[1] == seen.born:
             return self._note(thread, seen, entry[0])
         if seen.is_thread:
-            leader = int(status_field(thread, "Tgid"))
+            leader = int(proc.status_field(thread, "Tgid"))
             return self._note(thread, seen, self.process(leader, time.monotonic()))
         parent = self._known(seen.parent)
         return parent and self._note(thread, seen, self._child(thread, seen, parent))
@@ -127,7 +65,7 @@ class Tree:
         entry = self._threads.get(pid)
         if entry and time.monotonic() - entry[2] < _FRESH_SECONDS:
             return entry[0]
-        seen = status(pid) if pid > 1 and pid != os.getpid() else None
+        seen = proc.status(pid) if pid > 1 and pid != os.getpid() else None
         return seen and self._find(pid, seen)
 
     def _child(self, pid: int, seen: Status, parent: Process) -> Process:
@@ -151,19 +89,14 @@ class Tree:
         relative = self._threads.get(seen.group)
         command = relative[0].command if relative and relative[0] is not self.root else self._latest.command
         orphan = Process(pid, seen.born, command)
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            orphan.argv = tuple(os.fsdecode(file.read()).split("\0")[:-1])
+        orphan.argv = proc.cmdline(pid)
         return self._note(pid, seen, orphan)
 
     def _note(self, thread: int, seen: Status, process: Process) -> Process:
         if len(self._threads) >= self._limit:
-            alive = _all_pids()
+            alive = proc.pids()
             self._threads = {tid: entry for tid, entry in self._threads.items() if tid in alive}
             self._jobs = {group: job for group, job in self._jobs.items() if job.command.is_open}
             self._limit = len(self._threads) + _TRACKED
         self._threads[thread] = (process, seen.born, time.monotonic())
         return process
-
-
-def _all_pids() -> set[int]:
-    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
