@@ -1,5 +1,8 @@
 """A sandbox runner for agents that execute shell commands."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
 
 # Every command imports this file, so the public names load only when they are used.
@@ -18,7 +21,6 @@ _HOMES = {
     "Refused": "base.errors",
 }
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from corral.agents.python.api import Result as Result
     from corral.agents.python.api import check as check
@@ -37,7 +39,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'corral' has no attribute {name!r}")
-        return getattr(__import__(f"corral.{_HOMES[name]}", fromlist=[name]), name)
+        return getattr(importlib.import_module(f"corral.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
         return [*globals(), *_HOMES]

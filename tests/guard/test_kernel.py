@@ -122,9 +122,10 @@ def test_a_signal_during_the_wait_does_not_ask_twice(project, flag):
 
 
 def test_a_process_that_hides_its_memory_still_works(any_project):
-    code = (
-        "libc.prctl(4, 0, 0, 0, 0); open('a', 'w').close(); os.remove('a'); print(fails(os.remove, '.env'))"
-    )
+    code = """
+        libc.prctl(4, 0, 0, 0, 0); open('a', 'w').close(); os.remove('a')
+        print(fails(shutil.rmtree, 'src'))
+    """
     assert run_python(any_project, code).stdout == "True\n"
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import sysconfig
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -79,8 +80,6 @@ def workspace_state(workspace: str) -> str:
 
 def launcher(name: str = "corral") -> str:
     """The absolute path of one of this installation's commands."""
-    import sysconfig
-
     # Under the Python API, argv[0] is the user's script, in a folder that commands may write.
     started_from = os.path.dirname(sys.argv[0]) if sys.argv[0].endswith("/corral-main") else ""
     scripts = (sysconfig.get_path("scripts"), sysconfig.get_path("scripts", "posix_user"))

@@ -1,6 +1,7 @@
 """Text for people. Whatever came from a command or a file name passes through `printable`."""
 
 import os
+from collections.abc import Iterable
 
 
 def printable(text: str, *, keep_lines: bool = False) -> str:
@@ -18,13 +19,13 @@ def _escaped(char: str) -> str:
 
 
 def quote(word: str) -> str:
-    """Quote one word for bash. Like shlex.quote, without importing `re`."""
+    """Quote one word for bash. Stored approvals are bound to this form, which is not shlex.quote's."""
     if word and all(c.isalnum() or c in "@%+=:,./-_" for c in word):
         return word
     return "'" + word.replace("'", "'\\''") + "'"
 
 
-def command_line(argv: "tuple[str, ...] | list[str]") -> str:
+def command_line(argv: Iterable[str]) -> str:
     return " ".join(map(quote, argv))
 
 
