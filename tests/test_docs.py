@@ -1,11 +1,12 @@
 """The docs point at things that exist."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
 from corral.model.effects import VERBS
-from corral.policy import schema
 from tests.conftest import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -33,11 +34,11 @@ def test_the_threat_model_names_real_tests():
         assert f"def {name or 'test_'}" in (CHECKOUT / "tests" / path).read_text()
 
 
-def test_the_policy_page_has_every_key_and_verb():
-    keys = [
-        f"{name}.{key}" if key else name
-        for name, section in schema.KEYS.items()
-        for key in (section if isinstance(section, dict) else [""])
-    ]
+def test_the_key_reference_is_current():
+    generated = subprocess.check_output([sys.executable, CHECKOUT / "scripts/key-reference"], text=True)
+    assert (CHECKOUT / "docs/policy-keys.md").read_text() == generated
+
+
+def test_the_policy_page_has_every_verb():
     page = (CHECKOUT / "docs/policy.md").read_text()
-    assert [word for word in (*keys, *VERBS) if f"`{word}`" not in page] == []
+    assert [verb for verb in VERBS if f"`{verb}`" not in page] == []

@@ -14,40 +14,28 @@ Environment = Mapping[str, str] | None
 
 
 def script(
-    text: str,
-    policy: Policy,
-    cwd: str,
-    *,
-    env: Environment = None,
-    sandboxed: bool = True,
-    live: bool = False,
+    text: str, policy: Policy, cwd: str, *, env: Environment = None, sandboxed: bool = True
 ) -> Verdict:
-    """`sandboxed` is false where only a hook stands guard; `live` is true when the guard asks."""
-    world = _world(policy, env, sandboxed, live)
+    """`sandboxed` is false where only a hook judges, and the command then runs unconfined."""
+    world = _world(policy, env, sandboxed)
     return _decide(rules.of_script(text, world, cwd), text, policy, world)
 
 
 def program(
-    argv: Sequence[str],
-    policy: Policy,
-    cwd: str,
-    *,
-    env: Environment = None,
-    sandboxed: bool = True,
-    live: bool = False,
+    argv: Sequence[str], policy: Policy, cwd: str, *, env: Environment = None, sandboxed: bool = True
 ) -> Verdict:
-    world = _world(policy, env, sandboxed, live)
-    return _decide(rules.of_program(tuple(argv), world, cwd), command_line(tuple(argv)), policy, world)
+    world = _world(policy, env, sandboxed)
+    return _decide(rules.of_program(tuple(argv), world, cwd), command_line(argv), policy, world)
 
 
 def effects(
     found: Iterable[Effect], text: str, policy: Policy, *, sandboxed: bool = True, live: bool = False
 ) -> Verdict:
-    """Judge a tool call or a syscall. `text` is what a person is shown, and what is hashed."""
+    """Judge a tool call or, if `live`, what the guard saw. `text` is shown to a person, and hashed."""
     return _decide(found, text, policy, _world(policy, None, sandboxed, live))
 
 
-def _world(policy: Policy, env: Environment, sandboxed: bool, live: bool) -> World:
+def _world(policy: Policy, env: Environment, sandboxed: bool, live: bool = False) -> World:
     env = os.environ if env is None else env
     # `rm -rf "$APP_SECRET_DIR/"` must be judged with the empty value that the command will see.
     if sandboxed and not live:

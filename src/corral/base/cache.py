@@ -5,6 +5,7 @@ import os
 import sys
 from binascii import crc32
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from corral.base import locations
@@ -31,7 +32,7 @@ def cached(name: str, key: object, build: Callable[[], T]) -> T:
     A cache that is stale, damaged or read-only costs time and nothing else.
     """
     name = f"{name}.{sys.implementation.cache_tag}"
-    try:
+    with suppress(OSError, EOFError, ValueError, TypeError):
         with open(f"{locations.state_dir()}/cache/{name}", "rb") as file:
             checksum, data = file.read(4), file.read()
         if int.from_bytes(checksum) == crc32(data):
@@ -39,13 +40,9 @@ def cached(name: str, key: object, build: Callable[[], T]) -> T:
             stored_key, value = marshal.loads(data)
             if stored_key == key:
                 return value
-    except (OSError, EOFError, ValueError, TypeError):
-        pass
     value = build()
     entry: Any = (key, value)
     data = marshal.dumps(entry)
-    try:
+    with suppress(OSError, CorralError):
         locations.write_whole(f"{locations.state_folder('cache')}/{name}", crc32(data).to_bytes(4) + data)
-    except (OSError, CorralError):
-        pass
     return value

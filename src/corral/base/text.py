@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 
 
 def printable(text: str, *, keep_lines: bool = False) -> str:
@@ -58,8 +59,6 @@ def short_path(path: str, workspace: str = "") -> str:
 def say(message: str, fd: int = 2) -> None:
     """Report on stderr. A closed stderr must not change what corral does."""
     line = f"corral: {printable(message, keep_lines=True)}\n".encode()
-    try:
+    with suppress(OSError):
         while line:
             line = line[os.write(fd, line) :]
-    except OSError:
-        pass

@@ -41,7 +41,7 @@ class Session:
         self._root.command.leaders.append(self._root)
         self._reporter.reported = None if wrapped else self._root.command
         self._wrapped = wrapped
-        # Held while a deletion that was set aside is asked about, which the run must not outrun.
+        # Held while a deletion that was set aside is asked about, so that the run does not end meanwhile.
         self._settling = threading.Lock()
         self._tree = Tree(self._root, self._commands.begin)
         programs = Programs(self._reporter, listener, self._commands, self._root, run.verdict)
@@ -56,7 +56,7 @@ class Session:
         self._root.offered = permits.of_findings(admission.approved)
         self._root.command.prepaid = {tally.key: tally.amount for tally in verdict.tallies}
         self._listener.start(self._handle)
-        threading.Thread(target=self._keep_house, daemon=True).start()
+        threading.Thread(target=self._tick, daemon=True).start()
 
     def command_ended(self) -> str | None:
         with self._settling, self._listener.turn:
@@ -111,7 +111,7 @@ class Session:
                 self._reporter.refuse(caller, failure)
             raise OSError(errno.EPERM, "the guard failed") from error
 
-    def _keep_house(self) -> None:
+    def _tick(self) -> None:
         while True:
             time.sleep(_TICK_SECONDS)
             with self._listener.turn:

@@ -133,7 +133,7 @@ class Tally(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A judged effect that is worth a word: it asks, is denied, or destroys something harmlessly."""
+    """A judged effect that gets reported: it asks, is denied, or destroys something of no value."""
 
     effect: Effect
     decision: Decision

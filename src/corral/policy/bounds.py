@@ -6,32 +6,32 @@ from corral.base import locations, text
 from corral.evidence import World, devices
 
 
-class Trespass(NamedTuple):
+class Violation(NamedTuple):
     rule: str
     # Completes "writes to PATH, which ...".
     clause: str
 
 
-def trespass(verb: str, path: str, world: World, *, removes: bool) -> Trespass | None:
+def violation(verb: str, path: str, world: World, *, removes: bool) -> Violation | None:
     """Why `path` is out of bounds for a verb, if it is. `removes`: the path, and all under it, goes away."""
     scope = world.scope
     own = world.once("corral's folders", lambda: (locations.state_dir(), locations.config_dir()))
     if verb != "read" and any(locations.inside(path, folder) for folder in own):
-        return Trespass("corral.files", "is corral's own")
+        return Violation("corral.files", "is corral's own")
     if rule := scope.hiding(path):
-        return Trespass("path.hidden", f"is hidden ({rule.origin})")
+        return Violation("path.hidden", f"is hidden ({rule.origin})")
     if verb == "read" or (devices.is_sink(path) and verb in ("write", "overwrite")):
         return None
     if devices.is_device(path, world):
-        return Trespass("path.device", "is a device")
+        return Violation("path.device", "is a device")
     if (rule := scope.denying(path)) and not (removes and _is_fresh_clone(path, world)):
-        return Trespass("path.denied", f"is a denied path ({rule.origin})")
+        return Violation("path.denied", f"is a denied path ({rule.origin})")
     if _is_outside(path, world, removes):
-        return Trespass("path.outside", "is outside the allowed paths")
+        return Violation("path.outside", "is outside the allowed paths")
     if removes and world.is_folder(path):
         for inner, rule in scope.protected_under(path):
             name = text.short_path(inner, scope.workspace)
-            return Trespass("path.denied", f"holds the denied path {name} ({rule.origin})")
+            return Violation("path.denied", f"holds the denied path {name} ({rule.origin})")
     return None
 
 

@@ -180,7 +180,7 @@ def _unmet_path(rule: Rule, effect: Effect, policy: Policy) -> str:
 
 
 def _joined(built_in: list[Finding], added: list[Finding]) -> list[Finding]:
-    """A rule's finding replaces the word that an effect passes, and does not repeat its losses."""
+    """Where a rule stops an effect, drop the built-in finding that it passes. List each loss once."""
     if not added:
         return built_in
     stopped = {(f.effect.argv, f.effect.rule) for f in added if f.decision != "allow"}

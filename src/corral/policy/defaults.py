@@ -13,18 +13,18 @@ from corral.evidence.survey import Survey
 from corral.model.effects import DELETING, UNKEPT, UNKNOWN, Decision, Effect, Finding, Loss, Target
 from corral.model.scope import PathRule
 from corral.policy import wording
-from corral.policy.bounds import trespass
+from corral.policy.bounds import violation
 from corral.rules import registry
 
 _REPLACING = ("overwrite", "discard")
 _ON_FILES = frozenset((*DELETING, *_REPLACING, "format", "move", "permissions", "read", "write"))
-# These leave nothing to recover, and one wrong letter aims them at a disk.
+# These leave nothing to recover, and a typo can aim them at a disk.
 _SCRUBBING = ("files.dd", "files.shred")
 
 _FREE_TO_DELETE = ("scratch", "build output", "made under corral")
 _FREE_TO_REPLACE = (*_FREE_TO_DELETE, "committed", "edited under corral")
 
-# The shell does these, not the program: to allow a program is not to allow them.
+# The shell carries out redirections, so a rule that allows a program does not allow them.
 REDIRECTION_RULES = frozenset(
     ("files.redirect", "files.redirect-append", "files.redirect-read", "files.socket")
 )
@@ -37,7 +37,7 @@ _MAX_LISTED = 200
 
 
 def settle(effects: Iterable[Effect], world: World) -> list[Effect]:
-    """The effects in the light of those before them. To overwrite nothing is only to write."""
+    """Each effect, given what the earlier ones do. An overwrite of a missing file becomes a plain write."""
     replay = Replay(world)
     settled = []
     for effect in effects:
@@ -50,7 +50,7 @@ def settle(effects: Iterable[Effect], world: World) -> list[Effect]:
 
 
 def findings(effects: Iterable[Effect], world: World, *, strict: bool = False) -> list[Finding]:
-    """What is worth a word among settled effects. With `strict`, every destructive one asks."""
+    """The findings on settled effects. With `strict`, every destructive one asks."""
     found = []
     for effect in dict.fromkeys(effects):
         if effect.decision == "allow" and effect.risk != "destructive":
@@ -61,7 +61,7 @@ def findings(effects: Iterable[Effect], world: World, *, strict: bool = False) -
             finding = finding._replace(reason=f"{finding.reason}; the strict profile asks all the same")
         if finding:
             found.append(finding)
-    # That one half of a command loses nothing is not worth saying where its other half asks.
+    # Where a command asks anyway, leave out the findings that say which of its targets pass.
     stopped = {(finding.command, finding.rule) for finding in found if finding.decision != "allow"}
     return [each for each in found if each.decision != "allow" or (each.command, each.rule) not in stopped]
 
@@ -151,7 +151,7 @@ def _denial(effect: Effect, world: World) -> Finding | None:
     for number, target in enumerate(effect.targets):
         path = _place(target)
         removes = effect.verb in DELETING or (effect.verb == "move" and number % 2 == 0)
-        if path and (found := trespass(effect.verb, path, world, removes=removes)):
+        if path and (found := violation(effect.verb, path, world, removes=removes)):
             name = _name(target, world)
             act = wording.act(
                 "write" if effect.verb in ("move", "overwrite") and not removes else effect.verb

@@ -1,4 +1,4 @@
-"""A policy in the making: layers are applied in full, or only as far as they tighten it."""
+"""Merges layers into a policy. A layer is applied in full, or only as far as it tightens."""
 
 import os
 from collections.abc import Iterable
@@ -83,9 +83,9 @@ class Draft:
             if key == "scope.allowed_paths":
                 left_out += [f"allowed path {text}" for text in self._narrow(value, anchor)]
             elif key == "rules":
-                for rule in self._rules(layer, anchor):
+                for rule, spec in zip(self._rules(layer, anchor), value, strict=True):
                     if rule.decision == "allow":
-                        left_out.append(f"the allow at line {rule.origin.rpartition(':')[2]}")
+                        left_out.append(f"the allow at line {spec['line']}")
                     self.rules += restricting([rule])
             elif key in ("policy", "scope.hidden_env") or is_tighter(key, value, self.settings):
                 self._set(key, value)

@@ -4,8 +4,8 @@ The result is plain data that the cache can hold: settings by dotted key, and th
 """
 
 import shlex
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from corral.base.errors import CorralError, PolicyError
@@ -211,63 +211,76 @@ def _rule(value: Value) -> dict[str, Any]:
     return fields | {"line": value.line}
 
 
-KEYS: dict[str, Reader | dict[str, Reader]] = {
-    "policy": Value.text,
-    "extends": lambda value: value.choice(PROFILES, "profile"),
-    "scope": {
-        "allowed_paths": _list_of(_path),
-        "denied_paths": _list_of(_path),
-        "hidden_paths": _list_of(_path),
-        "git": _one_of("auto", "guarded", "readonly"),
-        "visible": _one_of("all", "system"),
-        "readable_paths": _list_of(_path),
-        "hidden_env": _list_of(_variable),
-        "allowed_env": _list_of(_variable),
-    },
-    "network": _network,
-    "credentials": _list_of(_credential),
-    "destructive_verbs": _one_of("by_loss", "ask"),
-    "rules": _list_of(_rule),
-    "approvers": _approvers,
-    "approval": {
-        "timeout_seconds": Value.number,
-        "terminal": Value.flag,
-        "webhook": _url,
-        "webhook_token_file": _file,
-        "expiry_seconds": Value.number,
-        "grants": Value.flag,
-        "count_window_seconds": Value.number,
-        "stop_after_refusals": Value.number,
-    },
-    "audit": {
-        "mode": _one_of("write_before_exec"),
-        "failure": _one_of("block"),
-        "signing_key": _key_name,
-        "signing_command": _argv,
-        "public_key": _public_key,
-        "rotate_size": Value.size,
-    },
-    "trash": {"max_size": Value.size, "max_file_size": Value.size, "max_age_days": Value.number},
-    "limits": {"memory": Value.size, "processes": Value.number, "file_size": Value.size},
-    "guard": _one_of("auto", "required", "off"),
-    "sandbox": _one_of("auto", "bubblewrap", "landlock"),
+class Key(NamedTuple):
+    read: Reader
+    # For docs/policy-keys.md, which is generated from this table.
+    meaning: str
+
+
+_PATHS, _VARIABLES = _list_of(_path), _list_of(_variable)
+
+KEYS = {
+    "policy": Key(Value.text, "A name for the log"),
+    "extends": Key(lambda value: value.choice(PROFILES, "profile"), "The [profile](policy.md#profiles)"),
+    "scope.allowed_paths": Key(_PATHS, "Writable"),
+    "scope.denied_paths": Key(_PATHS, "Read-only, even inside an allowed path"),
+    "scope.hidden_paths": Key(_PATHS, "Unreadable"),
+    "scope.git": Key(
+        _one_of("auto", "guarded", "readonly"),
+        "`readonly`: nothing writes to `.git`. `guarded`: only git does. `auto`: `guarded` for a command"
+        " that visibly changes the repository",
+    ),
+    "scope.visible": Key(_one_of("all", "system"), "`system`: only system, readable and allowed paths"),
+    "scope.readable_paths": Key(_PATHS, "Shown read-only, also under `visible: system` or `/tmp`"),
+    "scope.hidden_env": Key(_VARIABLES, "Globs on the names of variables to hide, in any letter case"),
+    "scope.allowed_env": Key(_VARIABLES, "Exceptions to `hidden_env`"),
+    "network": Key(_network, "`host`, `none` or an [allowlist](network.md)"),
+    "credentials": Key(_list_of(_credential), "[Secrets](credentials.md), granted by program"),
+    "destructive_verbs": Key(
+        _one_of("by_loss", "ask"), "`ask` asks even where [the table](decisions.md) allows"
+    ),
+    "rules": Key(_list_of(_rule), "Your own [rules](policy.md#rules)"),
+    "approvers": Key(_approvers, "[Signers](approvals.md): each name with its `ssh-ed25519 AAAA...` key"),
+    "approval.timeout_seconds": Key(Value.number, "How long a question waits"),
+    "approval.terminal": Key(Value.flag, "`false` where the agent owns the terminal and could answer itself"),
+    "approval.webhook": Key(_url, "The approvals server"),
+    "approval.webhook_token_file": Key(_file, "Its token, if that is not in `CORRAL_WEBHOOK_TOKEN`"),
+    "approval.expiry_seconds": Key(Value.number, "How long a request, or an unused approval, stays good"),
+    "approval.grants": Key(Value.flag, "Whether a person may allow a rule for an hour, or approve a plan"),
+    "approval.count_window_seconds": Key(Value.number, "The window over which `target_count` adds up"),
+    "approval.stop_after_refusals": Key(Value.number, "So many refusals in a row trigger `corral stop`"),
+    "audit.mode": Key(_one_of("write_before_exec"), "It has no other value"),
+    "audit.failure": Key(_one_of("block"), "It has no other value"),
+    "audit.signing_key": Key(_key_name, "The name of the key that signs the [log](audit-log.md)"),
+    "audit.signing_command": Key(_argv, "An external signer"),
+    "audit.public_key": Key(_public_key, "The key that checks the external signer"),
+    "audit.rotate_size": Key(Value.size, "When the log starts a new file"),
+    "trash.max_size": Key(Value.size, "What the [trash](undo.md) holds, for all workspaces together"),
+    "trash.max_file_size": Key(Value.size, "The largest file that it keeps"),
+    "trash.max_age_days": Key(Value.number, "How long it keeps one"),
+    "limits.memory": Key(Value.size, "A cap on a command's memory in the [sandbox](sandbox.md)"),
+    "limits.processes": Key(Value.number, "A cap on its processes"),
+    "limits.file_size": Key(Value.size, "A cap on each file that it writes"),
+    "guard": Key(
+        _one_of("auto", "required", "off"), "`required`: nothing runs without the [guard](guard.md)"
+    ),
+    "sandbox": Key(_one_of("auto", "bubblewrap", "landlock"), "`auto` falls back to Landlock"),
 }
+
+
+def _fields(section: Value, prefix: str = "") -> Iterator[Value]:
+    """The values of the keys that start with `prefix`, from maps within maps."""
+    names = (key.removeprefix(prefix).partition(".")[0] for key in KEYS if key.startswith(prefix))
+    for value in section.fields(dict.fromkeys(names)).values():
+        yield from [value] if value.key in KEYS else _fields(value, f"{value.key}.")
 
 
 def read(data: bytes, name: str) -> tuple[dict[str, Any], dict[str, int]]:
     """The settings of one policy file, and their lines."""
-    settings: dict[str, Any] = {}
-    lines: dict[str, int] = {}
     try:
         top = document.parse(data, name)
-        for key, value in (top.fields(KEYS) if top else {}).items():
-            readers = KEYS[key]
-            if isinstance(readers, dict):
-                fields = [(field, readers[inner]) for inner, field in value.fields(readers).items()]
-            else:
-                fields = [(value, readers)]
-            for field, reader in fields:
-                settings[field.key], lines[field.key] = reader(field), field.line
+        values = list(_fields(top)) if top else []
+        settings = {value.key: KEYS[value.key].read(value) for value in values}
     except RecursionError:
         raise PolicyError(f"{name}:1: nested too deeply", "A policy needs six levels at most.") from None
-    return settings, lines
+    return settings, {value.key: value.line for value in values}

@@ -22,7 +22,7 @@ _LOWER_IS_STRICTER = (
     "approval.expiry_seconds",
     "approval.stop_after_refusals",
 )
-_DEFAULTS: dict[str, Any] = {
+DEFAULTS: dict[str, Any] = {
     "scope.git": "auto",
     "scope.visible": "all",
     "destructive_verbs": "by_loss",
@@ -37,7 +37,7 @@ _DEFAULTS: dict[str, Any] = {
 
 def is_tighter(key: str, value: Any, settings: dict[str, Any]) -> bool:
     """Whether setting `key` to `value` permits nothing that `settings` do not."""
-    current: Any = settings.get(key, _DEFAULTS.get(key))
+    current: Any = settings.get(key, DEFAULTS.get(key))
     if value == current or (not value and current is None):
         return True
     if key in _SCALES:
