@@ -7,6 +7,7 @@ from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.locations import inside
 from corral.base.text import say
+from corral.linux import proc
 
 _HOME = "/home/corral"
 _FLEETING = ("overlay", "tmpfs", "ramfs", "fuse.fuse-overlayfs")
@@ -65,8 +66,7 @@ def _provide(folder: str, uid: int, gid: int) -> None:
 
 def warn_if_state_is_fleeting() -> None:
     state = locations.state_dir()
-    with open("/proc/self/mountinfo", errors="replace") as file:
-        mounts = [(line.split()[4], line.partition(" - ")[2].split()[0]) for line in file]
+    mounts = [(mount.point, mount.file_system) for mount in proc.mounts().values()]
     point, kind = max(reversed([m for m in mounts if inside(state, m[0])]), key=lambda mount: len(mount[0]))
     if point == "/" or kind in _FLEETING:
         say(f"the log and the trash end with this container; keep them with -v NAME:{os.path.dirname(state)}")
