@@ -61,7 +61,9 @@ def check(data):
         touched = tools.accesses(event)
         assert all(access.path.startswith("/") for access in touched)
         assert tools.effects(event, touched, SCOPE, offline=True)[0].tool == event.tool
-        assert tools.text(event, touched, SCOPE.workspace).startswith(event.tool)
+        assert tools.describe(
+            event.tool, event.arguments, tools.changed_paths(touched, SCOPE.workspace)
+        ).startswith(event.tool)
     except events.BadEvent:
         pass
 

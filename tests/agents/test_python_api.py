@@ -36,7 +36,7 @@ def test_run_passes_input_folder_environment_and_options(here):
 def test_run_takes_any_program_name_and_tells_a_timeout_and_its_own_126_from_a_refusal(here):
     assert corral.run(["undo"]).exit_code == 127
     assert corral.run(["sleep", "60"], timeout=0.2).exit_code == 124
-    assert not corral.run("exit 126").refused
+    assert not corral.run("echo 'corral: refused' >&2; exit 126").refused
 
 
 def test_check_takes_a_list_and_leaves_no_record(here):

@@ -165,7 +165,7 @@ class TestThePrivateHome:
         home, real, private = homes
         for written in ('{"token": 2}', "garbage"):
             (private / ".credentials.json").write_text(written)
-            home.hand_back()
+            home.copy_back()
             assert (real / ".credentials.json").read_text() == '{"token": 2}'
 
     def test_history_gains_lines_and_loses_none(self, homes):
@@ -173,7 +173,7 @@ class TestThePrivateHome:
         (real / "history.jsonl").write_text("first\noutside\n")
         (private / "history.jsonl").write_text("inside\n")
         os.utime(private / "history.jsonl", (5, 5))
-        home.hand_back()
+        home.copy_back()
         assert (real / "history.jsonl").read_text() == "first\noutside\ninside\n"
 
     def test_no_link_in_it_is_followed(self, homes, here):

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from corral.cli import SUBCOMMANDS
-from corral.cli.flags import RUN_FLAGS
+from corral.model.flags import RUN_FLAGS
+from tests.support.hooks import hook
 
 
 def test_options_end_at_the_programs_name(project):
@@ -40,6 +43,25 @@ def test_bad_usage_is_125_and_says_why(project, args, says):
     done = project.corral(*args)
     assert (done.returncode, done.stdout) == (125, "")
     assert says in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "accepted"),
+    [
+        (["--timeout", "1e3"], True),
+        (["--timeout=2.5", "--timeout", "90", "--deny=docs"], True),
+        (["--timeout", "nan"], False),
+        (["--deny="], False),
+    ],
+)
+def test_a_run_the_hook_and_the_prefix_read_flags_alike(project, flags, accepted):
+    ended = [
+        project.sh("true", *flags),
+        hook(project, "Bash", *flags, command="true"),
+        project.corral("--as-shell", "true", env={"CORRAL_SHELL_OPTIONS": json.dumps(flags)}),
+    ]
+    assert [done.returncode for done in ended] == ([0, 0, 0] if accepted else [125, 2, 125])
+    assert len({done.stderr for done in ended}) == 1
 
 
 def test_help_lists_every_option_and_command(project):

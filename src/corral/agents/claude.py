@@ -1,6 +1,8 @@
 """What Claude Code's environment and scripts tell its hook and its shell prefix."""
 
 import os
+import re
+import shlex
 from typing import NamedTuple
 
 from corral.model.policy import Policy
@@ -13,9 +15,10 @@ DIALOG_SINCE = (2, 1, 358)
 DIALOG_MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 
 _BASH_TIMEOUT_MS = 120_000
-_EVAL = "&& eval "
-_NO_INPUT = " < /dev/null"
-_REPORT = " && pwd -P >| "
+# One shell word in which nothing expands.
+_LITERAL = r"""(?:'[^']*+'|"[^"$`\\]*+"|\\[^\n]|[\w@%+=:,./-])*+"""
+# The client's own `eval` is the first whose word reaches the end. Any later one lies within that word.
+_SCRIPT = rf"(?s)((?:.*?&& )??eval ({_LITERAL})(?: < /dev/null)?) && pwd -P >\| ({_LITERAL})"
 
 
 def is_our_prefix(path: str) -> bool:
@@ -53,7 +56,7 @@ def with_session_folder(policy: Policy) -> Policy:
     scope = policy.scope
     folder = os.path.dirname(os.environ.get("CLAUDE_CODE_CHILD_NOTES_DIR", ""))
     is_ours = folder.endswith("/" + os.environ.get("CLAUDE_CODE_SESSION_ID", "\0"))
-    # Where a command can write, it could have put a link to any folder in this one's place.
+    # If commands can write there, one could have replaced the folder with a link.
     if not is_ours or scope.writable_root(folder) or os.path.realpath(folder) != folder:
         return policy
     pad, tasks = f"{folder}/scratchpad", f"{folder}/tasks"
@@ -73,7 +76,7 @@ class Script(NamedTuple):
 
 
 def resembles_tool_call(text: str) -> bool:
-    """Looser than `unwrap`, so that a change in the client's script errs toward the sandbox."""
+    """Looser than `unwrap`, so that a script of a new shape is still sandboxed."""
     return (
         os.environ.get("AI_AGENT", "").endswith("_agent")
         or "shell-snapshots/" in text
@@ -83,36 +86,9 @@ def resembles_tool_call(text: str) -> bool:
 
 def unwrap(text: str) -> Script | None:
     """None unless the script has exactly the known shape."""
-    body, report, target = text.rpartition(_REPORT)
-    cwd_file = _literal(target)
-    if not report or not cwd_file or not cwd_file.startswith("/") or not cwd_file.endswith("-cwd"):
+    match = re.fullmatch(_SCRIPT, text)
+    if not match:
         return None
-    # The first `eval` whose one word reaches the end is the client's. Any later one lies within that word.
-    rest = f"&& {body.removesuffix(_NO_INPUT)}"
-    while _EVAL in rest:
-        rest = rest.partition(_EVAL)[2]
-        if (command := _literal(rest)) is not None:
-            return Script(body, command, cwd_file)
-    return None
-
-
-def _literal(word: str) -> str | None:
-    """The value of one shell word in which nothing expands."""
-    value, at = [], 0
-    while at < len(word):
-        char = word[at]
-        if char in "'\"":
-            end = word.find(char, at + 1)
-            if end < 0 or (char == '"' and any(special in word[at:end] for special in "$`\\")):
-                return None
-            value.append(word[at + 1 : end])
-            at = end + 1
-        elif char == "\\" and word[at + 1 : at + 2] not in ("", "\n"):
-            value.append(word[at + 1])
-            at += 2
-        elif char.isalnum() or char in "@%+=:,./-_":
-            value.append(char)
-            at += 1
-        else:
-            return None
-    return "".join(value)
+    command, cwd_file = ("".join(shlex.split(word)) for word in match.group(2, 3))
+    is_known = cwd_file.startswith("/") and cwd_file.endswith("-cwd")
+    return Script(match[1], command, cwd_file) if is_known else None

@@ -28,14 +28,14 @@ class Home(NamedTuple):
     holds_folder: bool = False
     # Where the client's own tools write plans and notes; globs.
     notes: tuple[str, ...] = ()
-    # What a wrapped client is given, and cannot change for the unconfined one.
+    # Copied into a wrapped client's private home, and never back.
     settings: tuple[str, ...] = ()
     # Like `settings`, but beside the folder unless `variable` is set.
     beside: tuple[str, ...] = ()
-    # Plain data, which goes both ways. {project} is the workspace as Claude Code spells it.
+    # Plain data, copied in and back out. {project} is the workspace as Claude Code spells it.
     logins: tuple[str, ...] = ()
     history: tuple[str, ...] = ()
-    # History that only goes in, because resuming it restores more than words.
+    # History that is never copied back, because resuming it also restores permissions.
     sessions: tuple[str, ...] = ()
     # Of a home that cannot be moved: the folders and JSON files of plain data that stay writable.
     caches: tuple[str, ...] = ()

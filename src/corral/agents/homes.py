@@ -4,6 +4,7 @@ Settings only go in. Logins and history, which are plain data, go in before the 
 after it. The agent can fill the private home with symlinks, so corral follows none there.
 """
 
+import glob
 import json
 import os
 import re
@@ -11,7 +12,6 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from corral.agents.clients import Home
@@ -50,17 +50,11 @@ class Tree(NamedTuple):
         finally:
             os.close(fd)
 
-    def find(self, pattern: str, under: str = "") -> Iterator[str]:
-        first, _, rest = pattern.partition("/")
-        try:
-            with self.folder(under) as fd:
-                names = [f"{under}{name}" for name in os.listdir(fd) if fnmatchcase(name, first)]
-        except OSError:
-            return
-        for name in names:
-            yield from self.find(rest, f"{name}/") if rest else [name]
+    def find(self, pattern: str) -> list[str]:
+        """Names only, so a link on the way does no harm here."""
+        return glob.glob(pattern, root_dir=self.path, include_hidden=True)
 
-    def changed(self, name: str) -> int:
+    def modified(self, name: str) -> int:
         """When a file was last written, in nanoseconds. 0 if there is none."""
         try:
             with self.folder(os.path.dirname(name)) as fd:
@@ -107,7 +101,7 @@ class PrivateHome:
                 f"cannot create {self.path}: {error.strerror}", "Point XDG_STATE_HOME at a writable folder."
             ) from None
         # A run that was killed may have left a fresher login.
-        self.hand_back()
+        self.copy_back()
         beside = self._real if os.environ.get(self._home.variable) else Tree(locations.home(), trusted=True)
         for name in self._home.beside:
             self._copy(beside, name, self._private, self._at + name)
@@ -116,13 +110,12 @@ class PrivateHome:
             for entry in self._real.find(f"{name}/*"):
                 self._link(entry)
         recent = time.time_ns() - _RECENT_SECONDS * 10**9
-        for name in (
-            name for pattern in (*self._shared, *self._home.sessions) for name in self._real.find(pattern)
-        ):
-            if not name.endswith(".jsonl") or self._real.changed(name) > recent:
-                self._copy(self._real, name, self._private, self._at + name)
+        for pattern in (*self._shared, *self._home.sessions):
+            for name in self._real.find(pattern):
+                if not name.endswith(".jsonl") or self._real.modified(name) > recent:
+                    self._copy(self._real, name, self._private, self._at + name)
 
-    def hand_back(self) -> None:
+    def copy_back(self) -> None:
         for pattern in self._shared:
             for name in self._private.find(self._at + pattern):
                 self._copy(self._private, name, self._real, name.removeprefix(self._at))
@@ -133,8 +126,8 @@ class PrivateHome:
             os.symlink(f"{self._real.path}/{name}", os.path.basename(name), dir_fd=fd)
 
     def _copy(self, source: Tree, name: str, target: Tree, new_name: str) -> None:
-        """A journal gains the lines that it lacks, and loses none. Of any other file the newer stays."""
-        theirs, ours = source.changed(name), target.changed(new_name)
+        """A JSON Lines file gains the lines that it lacks. For any other file, the newer one wins."""
+        theirs, ours = source.modified(name), target.modified(new_name)
         is_journal = name.endswith(".jsonl")
         if not theirs or theirs == ours or (theirs < ours and not is_journal):
             return
@@ -143,7 +136,7 @@ class PrivateHome:
             data = source.read(name)
             if is_journal and ours:
                 old = target.read(new_name)
-                data = _joined(old, data)
+                data = _merge_lines(old, data)
                 if data == old:
                     return
             if new_name in self._home.logins and target.trusted and not _is_login(data):
@@ -151,7 +144,7 @@ class PrivateHome:
             target.write(new_name, data, max(theirs, ours + 1))
 
 
-def _joined(old: bytes, other: bytes) -> bytes:
+def _merge_lines(old: bytes, other: bytes) -> bytes:
     known = set(old.splitlines())
     new = b"".join(line + b"\n" for line in other.splitlines() if line not in known)
     return old + b"\n" * bool(new and old and not old.endswith(b"\n")) + new

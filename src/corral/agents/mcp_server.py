@@ -17,12 +17,13 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import BaseModel, Field
 
 from corral import __version__, policy, runner
-from corral.agents import claude, flags
+from corral.agents import claude
 from corral.agents.python import api
 from corral.approval import Answer, HowToAsk, Question, wording
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path, size
+from corral.model import flags
 from corral.model.policy import Options
 from corral.store import handoffs
 
@@ -45,7 +46,7 @@ class Consent(BaseModel):
 
 
 class Rehearsal(NamedTuple):
-    """What came of asking without the client: a refusal, a question left for it, or neither."""
+    """What the gate says before a run: a refusal, a question for the client's form, or neither."""
 
     refusal: str = ""
     question: Question | None = None
@@ -57,7 +58,7 @@ def serve(options: Options) -> None:
         raise CorralError(
             f"{short_path(loaded.workspace)} is no workspace", "Name one: corral mcp --workspace DIR"
         )
-    _build(flags.anchored(options)._replace(workspace=loaded.workspace), loaded.workspace).run()
+    _build(flags.with_absolute_paths(options)._replace(workspace=loaded.workspace), loaded.workspace).run()
 
 
 def _build(options: Options, workspace: str) -> MCPServer[Any]:
@@ -66,13 +67,23 @@ def _build(options: Options, workspace: str) -> MCPServer[Any]:
     )
 
     async def rehearse(command: str, cwd: str, reason: str, ctx: Context[Any, Any]) -> Rehearsal:
-        request = _request(command, _folder(workspace, cwd), reason)
-        given_up = threading.Event()
+        request, given_up = _request(command, _folder(workspace, cwd), reason), threading.Event()
+        questions: list[Question] = []
+
+        def set_aside(question: Question) -> Answer:
+            questions.append(question)
+            return Answer(True)
+
         try:
-            arguments = (request, options, _can_elicit(ctx), given_up)
-            return await anyio.to_thread.run_sync(_rehearse, *arguments, abandon_on_cancel=True)
+            loaded = await anyio.to_thread.run_sync(policy.load, options)
+            ask = set_aside if _can_elicit(ctx) and loaded.approval.terminal else None
+            request = request._replace(how_to_ask=HowToAsk(ask=ask, cancelled=given_up.is_set))
+            await anyio.to_thread.run_sync(runner.rehearse, request, loaded, abandon_on_cancel=True)
+        except CorralError as error:
+            return Rehearsal(refusal=f"corral: {error}")
         finally:
             given_up.set()
+        return Rehearsal(question=questions[-1] if questions else None)
 
     def ask(rehearsal: Annotated[Rehearsal, Resolve(rehearse)]) -> Elicit[Consent] | Consent:
         if rehearsal.question is None:
@@ -96,8 +107,8 @@ def _build(options: Options, workspace: str) -> MCPServer[Any]:
         asked = rehearsal.question.sha256 if rehearsal.question else ""
         handoff = handoffs.Handoff(workspace, asked, approved, "elicitation")
         handoffs.leave(os.getpid(), command, handoff, handoffs.LONGEST_LIFE_SECONDS)
-        words = [*flags.from_options(options), "--timeout", str(timeout_seconds)]
-        return await _start(command, _folder(workspace, cwd), words + ["--reason", reason] * bool(reason))
+        words = [*flags.from_options(options), "--timeout", str(timeout_seconds), "--reason", reason]
+        return await _start(command, _folder(workspace, cwd), words)
 
     def check(command: Command, cwd: Folder = ".") -> dict[str, Any]:
         """Say whether a bash command would be allowed, asked about or denied, and why. Nothing runs."""
@@ -106,14 +117,11 @@ def _build(options: Options, workspace: str) -> MCPServer[Any]:
         except CorralError as error:
             raise ToolError(str(error)) from None
 
-    anything = ToolAnnotations(
-        read_only_hint=False, destructive_hint=True, idempotent_hint=False, open_world_hint=True
-    )
-    nothing = ToolAnnotations(
-        read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False
-    )
-    server.add_tool(run, annotations=anything)
-    server.add_tool(check, annotations=nothing)
+    for tool, reads in ((run, False), (check, True)):
+        hints = ToolAnnotations(
+            read_only_hint=reads, destructive_hint=not reads, idempotent_hint=reads, open_world_hint=not reads
+        )
+        server.add_tool(tool, annotations=hints)
     return server
 
 
@@ -127,15 +135,14 @@ def _folder(workspace: str, cwd: str) -> str:
 def _request(command: str, cwd: str, reason: str) -> runner.Request:
     if "\0" in command + reason or len((command + reason).encode(errors="replace")) > _LONGEST_COMMAND:
         raise ToolError(f"a command holds no NUL character, and at most {size(_LONGEST_COMMAND)}")
-    argv = ("bash", "-c", "--", command)
     return runner.Request(
-        argv=argv, script=command, cwd=cwd, env=runner.original_environment(), reason=reason
+        ("bash", "-c", "--", command), cwd, runner.original_environment(), command, reason=reason
     )
 
 
 def _in_full(question: Question) -> str:
     """A form has no key for details, so it shows them if the summary cuts the command."""
-    summary = question.text()
+    summary = wording.summary(question)
     is_whole = all(line in summary for line in question.command.splitlines())
     return summary if is_whole else wording.details(question)
 
@@ -143,24 +150,6 @@ def _in_full(question: Question) -> str:
 def _can_elicit(ctx: Context[Any, Any]) -> bool:
     offer = ctx.client_capabilities.elicitation if ctx.client_capabilities else None
     return offer is not None and (offer.form is not None or offer.url is None)
-
-
-def _rehearse(
-    request: runner.Request, options: Options, can_elicit: bool, given_up: threading.Event
-) -> Rehearsal:
-    questions: list[Question] = []
-
-    def set_aside(question: Question) -> Answer:
-        questions.append(question)
-        return Answer(True)
-
-    try:
-        loaded = policy.load(options)
-        ask = set_aside if can_elicit and loaded.approval.terminal else None
-        runner.rehearse(request._replace(how_to_ask=HowToAsk(ask=ask, cancelled=given_up.is_set)), loaded)
-    except CorralError as error:
-        return Rehearsal(refusal=f"corral: {error}")
-    return Rehearsal(question=questions[-1] if questions else None)
 
 
 async def _start(command: str, cwd: str, options: list[str]) -> CallToolResult:

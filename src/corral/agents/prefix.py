@@ -1,6 +1,7 @@
 """`corral-shell`: corral for agents that take a shell, or a prefix without arguments."""
 
 import fcntl
+import getopt
 import json
 import os
 from collections.abc import Iterator
@@ -8,11 +9,12 @@ from contextlib import contextmanager
 
 from corral import policy as policies
 from corral import runner
-from corral.agents import claude, flags
+from corral.agents import claude, user_commands
 from corral.approval import Answer, Channel, HowToAsk, Question
 from corral.base.confinement import confinement
 from corral.base.errors import UsageError
 from corral.base.text import quote
+from corral.model import flags
 from corral.model.policy import Policy
 from corral.policy.workspace import current_folder
 from corral.sandbox import nesting
@@ -20,12 +22,9 @@ from corral.store import handoffs
 from corral.store.handoffs import Handoff
 
 _USAGE = "Usage: corral-shell [-c] SCRIPT"
-# Startup files are not read, whatever these ask: they would run unjudged.
-_IGNORED = ("--login", "--noprofile", "--norc", "-l", "-i")
-_PASSED_ON = "eux"
 _LONGEST_PATH = 4096
-# Scripts use descriptors up to 9, and bash those just above and just below 64.
-_CLEAR_OF_SCRIPTS = 100
+# Scripts use descriptors up to 9, and bash itself those from 10 up and from 63 down.
+_FIRST_FREE_FD = 100
 # A question that the guard asks ends this long before the client stops waiting.
 _SPARE_SECONDS = 10
 
@@ -36,7 +35,7 @@ def main(args: list[str]) -> int:
         return 0
     as_prefix = len(args) == 1 and claude.is_our_prefix(os.environ.get(claude.PREFIX_VARIABLE, ""))
     if as_prefix and confinement() == "guarded":
-        # Under `corral claude`, which sees to everything.
+        # Under `corral claude`, the outer guard judges each command.
         nesting.become(("bash", "-c", args[0]), ".", runner.original_environment())
     if as_prefix and (call := claude.unwrap(args[0])):
         return _run_tool_call(call)
@@ -49,22 +48,19 @@ def _run_script(args: list[str], *, may_wait: bool) -> int:
     switches, script, words = _parse(args)
     handoff = handoffs.take(os.getppid(), script)
     argv = ("bash", *switches, "-c", "--", script, *words)
-    # With arguments, the script's $1 is known only to a reading of the whole bash command.
+    # With arguments, the judge needs the whole bash command to know the script's $1.
     return _run(argv, None if words else script, _policy(), handoff, may_wait=may_wait and not handoff)
 
 
 def _parse(args: list[str]) -> tuple[list[str], str, list[str]]:
-    switches, rest = [], list(args)
-    while rest and rest[0].startswith("-"):
-        word = rest.pop(0)
-        if word == "--":
-            break
-        if word not in _IGNORED and (word == "-" or word[1:].strip("cil" + _PASSED_ON)):
-            raise UsageError(f"corral-shell has no option {word}", _USAGE)
-        switches += [f"-{letter}" for letter in word if letter in _PASSED_ON and word not in _IGNORED]
+    try:
+        given, rest = getopt.getopt(args, "cileux", ["login", "noprofile", "norc"])
+    except getopt.GetoptError as error:
+        raise UsageError(f"corral-shell: {error.msg}", _USAGE) from None
     if not rest:
         raise UsageError("no script to run", _USAGE)
-    return switches, rest[0], rest[1:]
+    # The others ask for startup files, which are never read: they would run unjudged.
+    return [name for name, _ in given if name in ("-e", "-u", "-x")], rest[0], rest[1:]
 
 
 def _run_tool_call(call: claude.Script) -> int:
@@ -86,7 +82,7 @@ def _reporting_folder(call: claude.Script) -> Iterator[str]:
         yield f"{call.body} && pwd -P >| {quote(call.cwd_file)}"
         return
     reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    fd = fcntl.fcntl(writer, fcntl.F_DUPFD, _CLEAR_OF_SCRIPTS)
+    fd = fcntl.fcntl(writer, fcntl.F_DUPFD, _FIRST_FREE_FD)
     try:
         # The sandbox passes a pipe on only if the command line ends in its name, and never to a dry run.
         yield f"{{ {call.body}\n}} {fd}>&- && {{ pwd -P 2>/dev/null >&{fd} || :; }} # /dev/fd/{fd}"
@@ -104,11 +100,9 @@ def _run_users_own(script: str) -> int:
 
     It runs as it did before corral, unless it would run code that a command could have written.
     """
-    from corral.agents import user_commands
-
     project, words = os.environ["CLAUDE_PROJECT_DIR"], user_commands.words_of(script)
     policy = _policy(project)
-    # MCP servers do not get this variable. They use the same runners for packages from elsewhere.
+    # Only hooks get CLAUDE_PID. An MCP server that calls `npm` or `uv` runs a package, not the project.
     runs_project = "CLAUDE_PID" in os.environ and user_commands.PROJECT_RUNNERS.intersection(words)
     if not runs_project and not user_commands.names_writable_code(
         words, (current_folder(), project), policy.scope
@@ -121,7 +115,7 @@ def _run_users_own(script: str) -> int:
     return _run(("sh", "-c", script), script, policy, None, may_wait=False)
 
 
-def _given() -> dict[str, list[str]]:
+def _flags() -> flags.Parsed:
     try:
         words = json.loads(os.environ.get(claude.OPTIONS_VARIABLE) or "[]")
     except ValueError:
@@ -130,33 +124,33 @@ def _given() -> dict[str, list[str]]:
         raise UsageError(
             f"{claude.OPTIONS_VARIABLE} is not a JSON list of options", 'For example: ["--profile", "strict"]'
         )
-    return flags.parse(words, (*flags.POLICY_FLAGS, "reason", "timeout"))
+    return flags.parse(words, flags.SHELL_FLAGS)
 
 
 def _policy(project: str | None = None) -> Policy:
-    return policies.load(flags.to_options(_given()), project)
+    return policies.load(_flags().options, project)
 
 
 def _run(
     argv: tuple[str, ...], script: str | None, policy: Policy, handoff: Handoff | None, *, may_wait: bool
 ) -> int:
-    given = _given()
+    parsed = _flags()
     request = runner.Request(
         argv=argv,
         script=script,
         cwd=current_folder(),
         env=runner.original_environment(),
-        reason=given.get("reason", [""])[-1],
+        reason=parsed.given.get("--reason", ""),
         conversation=os.environ.get("CORRAL_CONVERSATION") or os.environ.get("CLAUDE_CODE_SESSION_ID", ""),
-        timeout=flags.seconds(given),
+        timeout=parsed.timeout,
         how_to_ask=HowToAsk(ask=_answer_from(handoff) if handoff else None, deadline=None if may_wait else 0),
     )
     return runner.run(request, policy)
 
 
-def _answer_from(handoff: Handoff) -> "Channel":
-    def answer(question: "Question") -> "Answer | None":
-        # The guard's questions are new ones.
+def _answer_from(handoff: Handoff) -> Channel:
+    def answer(question: Question) -> Answer | None:
+        # The dialog's answer does not cover a question that the guard asks later.
         if question.process or not handoff.question:
             return None
         if handoff.expired or question.sha256 != handoff.question:

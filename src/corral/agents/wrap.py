@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from corral import runner
 from corral.agents.clients import CLIENTS, Client, Home
+from corral.agents.homes import PrivateHome
 from corral.base import locations
 from corral.base.confinement import confinement
 from corral.model.policy import Policy
@@ -16,7 +17,7 @@ _SHELL_OPTIONS_WITH_VALUE = ("-o", "+o", "-O", "+O", "--rcfile", "--init-file")
 
 
 def run(request: Request, policy: Policy) -> int:
-    """Run any program; one that takes commands for as long as it lives is given what it needs."""
+    """Run a program. An agent or an interactive shell has each of its commands judged separately."""
     name = os.path.basename(request.argv[0])
     client = CLIENTS.get(name)
     if client and client.wraps and not confinement():
@@ -54,8 +55,6 @@ def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> i
             request._replace(env=env), policy._replace(scope=_with_real_home(scope, client.home))
         )
 
-    from corral.agents.homes import PrivateHome
-
     home, homes = PrivateHome(name, client.home, policy.workspace), locations.agent_homes_dir()
     home.fill()
     others = tuple(
@@ -66,11 +65,11 @@ def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> i
     try:
         return runner.run(request._replace(env=env), policy._replace(scope=scope.with_scratch(home.path)))
     finally:
-        home.hand_back()
+        home.copy_back()
 
 
 def _with_real_home(scope: Scope, home: Home) -> Scope:
-    """It stays read-only but for its caches, and its login is shown."""
+    """The agent's real home: read-only except for its caches, and with its login readable."""
     logins = [f"{home.path}/{login}" for login in home.logins]
     scope = scope._replace(
         hidden=tuple(rule for rule in scope.hidden if rule.fixed or rule.pattern not in logins)
@@ -83,7 +82,7 @@ def _with_real_home(scope: Scope, home: Home) -> Scope:
 
 
 def _ensure(path: str) -> None:
-    """Only what exists can be mounted."""
+    """Create a cache, since a missing path cannot be mounted."""
     is_file = path.endswith(".json")
     os.makedirs(os.path.dirname(path) if is_file else path, exist_ok=True)
     if is_file and not os.path.exists(path):

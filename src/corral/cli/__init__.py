@@ -3,10 +3,12 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
-from corral.base.errors import FAILED, CorralError
+from corral.base.errors import FAILED, CorralError, UsageError
 from corral.base.text import say
+from corral.model import flags
 
 BLOCKED = 2
 INTERRUPTED = 130
@@ -14,9 +16,9 @@ BROKEN_PIPE = 141
 
 # Each subcommand's module in this package, where `NAME_command` is its click command.
 SUBCOMMANDS = {
-    "run": "run_help",
+    "run": "app",
     "check": "check",
-    "hook": "run_help",
+    "hook": "app",
     "init": "init",
     "pending": "approvals",
     "approve": "approvals",
@@ -33,6 +35,7 @@ SUBCOMMANDS = {
     "doctor": "doctor",
     "mcp": "mcp",
 }
+_FOR_CLICK = ("-h", "--help", "--version")
 
 
 def main() -> NoReturn:
@@ -56,25 +59,18 @@ def main() -> NoReturn:
     # A client runs the command on any exit code but 2.
     if is_hook and code:
         code = BLOCKED
-    try:
+    with suppress(OSError):
         _flush()
-    except OSError:
-        pass
     # Tearing the interpreter down would add milliseconds to every command.
     os._exit(code)
 
 
 def _dispatch(args: list[str]) -> int:
     in_container = args[:1] == ["--entrypoint"]
-    if in_container:
+    if in_container or os.getpid() == 1:
         from corral.cli import entrypoint
 
-        args = args[1:]
-        entrypoint.become_owner(args)
-    if os.getpid() == 1:
-        from corral.sandbox.process.pid1 import serve_as_init
-
-        serve_as_init()
+        args = entrypoint.prepare(args)
     if args[:1] == ["hook"] and not {"-h", "--help"} & set(args):
         from corral.agents.hook import handler
 
@@ -83,18 +79,34 @@ def _dispatch(args: list[str]) -> int:
         from corral.agents import prefix
 
         return prefix.main(args[1:])
+    parsed = args if not args or "_CORRAL_COMPLETE" in os.environ else _parse_run(args)
+    if isinstance(parsed, flags.Parsed):
+        from corral.cli import run
 
-    from corral.cli import run
-
-    invocation = None if "_CORRAL_COMPLETE" in os.environ else run.parse(args)
-    if isinstance(invocation, run.Invocation):
         if in_container:
-            entrypoint.warn_if_state_is_fleeting()
-        return run.main(invocation)
-
+            entrypoint.warn_if_state_is_temporary()
+        return run.main(parsed)
     from corral.cli import app
 
-    return app.main(args if invocation is None else invocation)
+    return app.main(parsed)
+
+
+def _parse_run(args: list[str]) -> flags.Parsed | list[str]:
+    """A run, or else the arguments for click, with the subcommand's name first."""
+    named = args[:1] if args[0] == "run" else []
+    parsed = flags.parse(args[len(named) :], flags.RUN_FLAGS, until=("--", *_FOR_CLICK))
+    words = parsed.rest
+    if words and words[0] in _FOR_CLICK:
+        return [*named, words[0]]
+    if named or "-c" in parsed.given or not words or words[0] not in SUBCOMMANDS:
+        return parsed._replace(rest=words[1:]) if words[:1] == ["--"] else parsed
+    # `corral --profile strict check ...` is `corral check --profile strict ...`.
+    before = args[: -len(words)]
+    if before and words[0] == "hook":
+        raise UsageError("the hook's options come after its name", "Write corral hook OPTIONS.")
+    name_length = 2 if words[0] == "policy" else 1
+    reordered = [*words[:name_length], *before, *words[name_length:]]
+    return _parse_run(reordered) if words[0] == "run" else reordered
 
 
 def _flush() -> None:
@@ -109,6 +121,4 @@ def _report_crash(error: Exception) -> None:
     else:
         say(f"internal error: {type(error).__name__}: {error}\n  CORRAL_DEBUG=1 shows where.")
     if os.environ.get("CORRAL_DEBUG"):
-        import traceback
-
-        traceback.print_exception(error)
+        sys.excepthook(type(error), error, error.__traceback__)

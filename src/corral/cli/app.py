@@ -8,8 +8,8 @@ import click
 from corral import __version__
 from corral.base.errors import FAILED, UsageError
 from corral.cli import INTERRUPTED, SUBCOMMANDS
-from corral.cli.flags import RUN_FLAGS
 from corral.cli.options import with_flags
+from corral.model.flags import HOOK_FLAGS, RUN_FLAGS
 
 _EXIT_CODES = """\b
 A run exits with the command's own code, or:
@@ -51,16 +51,38 @@ def corral(**_: object) -> None:
     """
 
 
+# These two parse their own arguments, for speed. They are here for help and completion.
+@click.command("run")
+@with_flags(RUN_FLAGS)
+@click.argument("program", nargs=-1, metavar="[--] PROGRAM [ARG...]")
+def run_command(**_: object) -> None:
+    """Run a program in the sandbox; `run` may be left out.
+
+    Options end at the program's name. Use -c for a list or pipeline: in `corral a && b`, your own
+    shell runs b.
+    """
+
+
+@click.command("hook")
+@with_flags(HOOK_FLAGS)
+def hook_command(**_: object) -> None:
+    """Judge an agent's tool call, given on stdin.
+
+    Exit 0, in silence, is no objection. Exit 2, with the reason on stderr, blocks the call; any
+    failure of corral's own does too.
+    """
+
+
 def main(args: list[str]) -> int:
     # A file name that is not UTF-8 must not crash a report.
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         result = corral.main(args or ["--help"], prog_name="corral", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return FAILED
     except click.UsageError as error:
-        if type(error).__name__ == "NoArgsIsHelpError":
-            click.echo(error.format_message(), err=True)
-            return FAILED
         command = error.ctx.command_path if error.ctx else "corral"
         raise UsageError(error.format_message(), f"See {command} --help.") from None
     except click.ClickException as error:

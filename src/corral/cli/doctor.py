@@ -57,7 +57,7 @@ def _reports(options: Options) -> Iterator[Report]:
     about_guard = _guard(loaded)
     yield from health.reports(loaded, guarded=about_guard.level == "ok")
     yield about_guard
-    yield from (Report("ok" if ok else "fail", text, fix) for ok, text, fix in agents.checks(loaded))
+    yield from agents.checks(loaded)
 
 
 def _state() -> Report:

@@ -8,12 +8,23 @@ from corral.base.errors import CorralError
 from corral.base.locations import inside
 from corral.base.text import say
 from corral.linux import proc
+from corral.sandbox.process.pid1 import serve_as_init
 
 _HOME = "/home/corral"
-_FLEETING = ("overlay", "tmpfs", "ramfs", "fuse.fuse-overlayfs")
+_TEMPORARY = ("overlay", "tmpfs", "ramfs", "fuse.fuse-overlayfs")
 
 
-def become_owner(args: list[str]) -> None:
+def prepare(args: list[str]) -> list[str]:
+    """Take on the duties of a container's first process. Returns the other arguments."""
+    if args[:1] == ["--entrypoint"]:
+        args = args[1:]
+        _become_owner(args)
+    if os.getpid() == 1:
+        serve_as_init()
+    return args
+
+
+def _become_owner(args: list[str]) -> None:
     """Start again as the workspace's owner, so that new files in the volume are theirs."""
     owner = os.stat(os.environ.get("CORRAL_WORKSPACE") or ".")
     if os.getuid() != 0 or owner.st_uid == 0:
@@ -22,7 +33,7 @@ def become_owner(args: list[str]) -> None:
         account = _account(owner.st_uid, owner.st_gid)
         os.environ.update(account)
         for folder in (account["HOME"], locations.state_dir(), locations.agent_homes_dir()):
-            _provide(folder, owner.st_uid, owner.st_gid)
+            _make_folder(folder, owner.st_uid, owner.st_gid)
         # A terminal that stayed root's could not be opened again by name.
         for fd in filter(os.isatty, (0, 1, 2)):
             os.fchown(fd, owner.st_uid, -1)
@@ -52,11 +63,11 @@ def _account(uid: int, gid: int) -> dict[str, str]:
     return {"HOME": home, "USER": name, "LOGNAME": name}
 
 
-def _provide(folder: str, uid: int, gid: int) -> None:
+def _make_folder(folder: str, uid: int, gid: int) -> None:
     """Create a folder for the owner, with its missing parents. One that exists keeps its owner."""
     if os.path.lexists(folder):
         return
-    _provide(os.path.dirname(folder), uid, gid)
+    _make_folder(os.path.dirname(folder), uid, gid)
     try:
         os.mkdir(folder, 0o700)
     except OSError:
@@ -64,9 +75,9 @@ def _provide(folder: str, uid: int, gid: int) -> None:
     os.chown(folder, uid, gid)
 
 
-def warn_if_state_is_fleeting() -> None:
+def warn_if_state_is_temporary() -> None:
     state = locations.state_dir()
-    mounts = [(mount.point, mount.file_system) for mount in proc.mounts().values()]
-    point, kind = max(reversed([m for m in mounts if inside(state, m[0])]), key=lambda mount: len(mount[0]))
-    if point == "/" or kind in _FLEETING:
+    above = [mount for mount in proc.mounts().values() if inside(state, mount.point)]
+    mount = max(reversed(above), key=lambda mount: len(mount.point))
+    if mount.point == "/" or mount.file_system in _TEMPORARY:
         say(f"the log and the trash end with this container; keep them with -v NAME:{os.path.dirname(state)}")

@@ -3,6 +3,7 @@
 import click
 
 from corral import policy
+from corral.agents.setup import install
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import printable, short_path
 from corral.cli.options import policy_options
@@ -43,8 +44,6 @@ def init_command(agent: str | None, user: bool, remove: bool, options: Options) 
     AGENT is claude, codex, gemini or copilot; for cursor, the settings are printed.
     """
     if agent:
-        from corral.agents.setup import install
-
         install.init(agent, options, user=user, remove=remove)
     elif user or remove:
         raise UsageError(

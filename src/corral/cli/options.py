@@ -1,4 +1,4 @@
-"""The run's options, for click."""
+"""corral's table of flags, as click options."""
 
 import functools
 from collections.abc import Callable
@@ -6,26 +6,30 @@ from typing import Any
 
 import click
 
-from corral.cli.flags import NETWORKS, POLICY_FLAGS, Flag
+from corral.agents.clients import HOOKS
+from corral.model.flags import NETWORKS, POLICY_FLAGS, Flag
 from corral.model.policy import PROFILES, Options
 
-_TYPES: dict[str, Any] = {
-    "--profile": click.Choice(PROFILES),
-    "--policy": click.Path(readable=False),
-    "--workspace": click.Path(readable=False),
-    "--allow": click.Path(readable=False),
-    "--deny": click.Path(readable=False),
-    "--network": click.Choice(NETWORKS),
-}
+_CHOICES = {"--profile": PROFILES, "--network": NETWORKS, "--agent": tuple(HOOKS)}
 
 
 def with_flags(flags: dict[str, Flag]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for name, flag in reversed(flags.items()):
-            shape: dict[str, Any] = {"is_flag": True}
-            if flag.value:
-                shape = {"metavar": flag.value, "multiple": flag.repeats, "type": _TYPES.get(name)}
-            command = click.option(name, help=flag.help, **shape)(command)
+            kind: Any = None
+            if name in _CHOICES:
+                kind = click.Choice(_CHOICES[name])
+            elif flag.value in ("FILE", "DIR", "PATH"):
+                kind = click.Path(readable=False)
+            option = click.option(
+                name,
+                help=flag.help,
+                is_flag=not flag.value,
+                metavar=flag.value or None,
+                multiple=flag.repeats,
+                type=kind,
+            )
+            command = option(command)
         return command
 
     return decorate

@@ -6,8 +6,9 @@ import re
 import subprocess
 
 from corral.agents import claude, user_commands
-from corral.agents.doctor.layers import Layer, Problems, is_this_installation, read, winner
+from corral.agents.doctor.layers import Layer, Problems, effective, is_this_installation, read
 from corral.agents.setup import entries
+from corral.agents.setup.settings import Json
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path
@@ -21,29 +22,21 @@ _PROBE_SECONDS = 60
 
 def problems(layers: list[Layer], policy: Policy) -> Problems:
     for switch in ("disableAllHooks", "allowManagedHooksOnly"):
-        value, source = winner(layers, switch)
+        value, source = effective(layers, switch)
         if value and not (switch == "allowManagedHooksOnly" and entries.ours(layers[-1].content, "claude")):
             yield f"{source} sets {switch}, so the hook never runs", "Remove that setting."
-    prefix, source = winner(layers, "env", claude.PREFIX_VARIABLE)
+    prefix, source = effective(layers, "env", claude.PREFIX_VARIABLE)
     if not is_this_installation(prefix, "corral-shell"):
         cause = (
-            f"{source} sets the shell prefix to {json.dumps(prefix)}"
-            if source
-            else "there is no shell prefix"
+            f"{source} sets the shell prefix to {json.dumps(prefix)}" if source else "no shell prefix is set"
         )
         yield f"{cause}, so commands are not sandboxed", "Run `corral init claude` in this project."
-    options, source = winner(layers, "env", claude.OPTIONS_VARIABLE)
-    pinned = [
-        entries.words(entry)[5:] for layer in layers for _, entry in entries.ours(layer.content, "claude")
-    ]
-    if (
-        pinned
-        and options is not None
-        and options not in [json.dumps(words, ensure_ascii=False) for words in pinned]
-    ):
+    options, source = effective(layers, "env", claude.OPTIONS_VARIABLE)
+    hooks = [entry for layer in layers for _, entry in entries.ours(layer.content, "claude")]
+    if hooks and source and all(_options(entry) != options for entry in hooks):
         yield f"{source} gives the prefix other options than the hook has", "Run `corral init claude` again."
     for name in _DROPS_HOOKS:
-        value, source = winner(layers, "env", name)
+        value, source = effective(layers, "env", name)
         if (value or os.environ.get(name) or "0") not in ("0", "false"):
             yield f"{name} is set in {source or 'the environment'}, which drops hooks", "Unset it."
     for layer in layers:
@@ -56,6 +49,11 @@ def problems(layers: list[Layer], policy: Policy) -> Problems:
     yield from _of_users_commands(layers, policy)
     if (version := _claude_version(policy)) and version < _FAILS_CLOSED_SINCE:
         yield "this version runs a tool when its hook crashes or is missing", "Update it to 2.1.295 or later."
+
+
+def _options(hook: Json) -> str:
+    """A hook's policy options, as the prefix's variable would hold them."""
+    return json.dumps(entries.words(hook)[5:], ensure_ascii=False)
 
 
 def _of_startup_files(policy: Policy) -> Problems:
@@ -72,12 +70,9 @@ def _of_startup_files(policy: Policy) -> Problems:
 def _of_users_commands(layers: list[Layer], policy: Policy) -> Problems:
     """A hook with `args` does not pass through the prefix, which would sandbox it."""
     for layer in layers:
-        hooks = (
-            entry
-            for event in layer.content.get("hooks", {})
-            for _, entry in entries.handlers(layer.content, event)
-        )
-        for entry in (entry for entry in hooks if "args" in entry and not entries.is_ours(entry)):
+        for _, entry in entries.handlers(layer.content, *layer.content.get("hooks", {})):
+            if "args" not in entry or entries.is_ours(entry):
+                continue
             words = [word.replace("${CLAUDE_PROJECT_DIR}", ".") for word in entries.words(entry)]
             writable = user_commands.names_writable_code(words, (policy.workspace,), policy.scope)
             if writable or user_commands.PROJECT_RUNNERS.intersection(words):

@@ -1,6 +1,7 @@
 """Faults in corral's own hook entry, in any client."""
 
 import os
+from itertools import dropwhile
 
 from corral.agents.clients import HOOKS
 from corral.agents.doctor.layers import Layer, Problems, is_this_installation
@@ -21,10 +22,7 @@ def problems(agent: str, layers: list[Layer], policy: Policy) -> Problems:
             yield f"{where} starts {words[0]}, which is not this corral", again
         if group.get("matcher", "") not in ("", "*", ".*") or "if" in entry:
             yield f"{where} sees only some tools", again
-        fails_closed = entry.get("onFailure") == model.get("onFailure") and _fallback(entry) == _fallback(
-            model
-        )
-        if not fails_closed or entry.get("async"):
+        if _on_failure(entry) != _on_failure(model):
             yield f"{where} lets a command run if corral fails", again
         limit = "timeoutSec" if "timeoutSec" in model else "timeout"
         if not isinstance(entry.get(limit), int | float) or entry[limit] < model[limit]:
@@ -38,31 +36,29 @@ def problems(agent: str, layers: list[Layer], policy: Policy) -> Problems:
             )
 
 
-def _fallback(entry: Json) -> list[str]:
-    """What the shell does if corral fails."""
-    words = entries.words(entry)
-    return words[words.index("||") :] if "||" in words else []
+def _on_failure(entry: Json) -> tuple[object, ...]:
+    """What the client, and its shell, do if corral fails."""
+    after_corral = dropwhile(lambda word: word != "||", entries.words(entry))
+    return entry.get("onFailure"), bool(entry.get("async")), *after_corral
 
 
 def _invalid_hook(content: Json) -> str:
-    def is_handler(entry: object) -> bool:
-        return (
-            isinstance(entry, dict)
-            and isinstance(entry.get("type"), str)
-            and (entry["type"] != "command" or isinstance(entry.get("command"), str))
-            and isinstance(entry.get("timeout", 1), int | float)
-        )
-
-    def is_group(group: object) -> bool:
-        return (
-            isinstance(group, dict)
-            and isinstance(group.get("matcher", ""), str)
-            and isinstance(group.get("hooks"), list)
-            and all(map(is_handler, group["hooks"]))
-        )
-
     events = content.get("hooks", {}).items()
-    return next(
-        (name for name, groups in events if not isinstance(groups, list) or not all(map(is_group, groups))),
-        "",
+    broken = (
+        name for name, groups in events if not isinstance(groups, list) or not all(map(_is_group, groups))
     )
+    return next(broken, "")
+
+
+def _is_group(group: object) -> bool:
+    match group:
+        case {"hooks": [*hooks], **more}:
+            return isinstance(more.get("matcher", ""), str) and all(map(_is_hook, hooks))
+    return False
+
+
+def _is_hook(entry: object) -> bool:
+    match entry:
+        case {"type": str(kind), **more} if kind != "command" or isinstance(more.get("command"), str):
+            return isinstance(more.get("timeout", 1), int | float)
+    return False

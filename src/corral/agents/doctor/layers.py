@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from corral.agents.clients import CLIENTS, HOOKS
+from corral.agents.setup import settings
 from corral.agents.setup.settings import Json
 from corral.base import locations
 from corral.base.text import short_path
@@ -37,6 +38,10 @@ def files(agent: str, workspace: str) -> list[str]:
     return list(dict.fromkeys(own + ([_MANAGED[agent]] if agent in _MANAGED else [])))
 
 
+def load(path: str) -> Layer:
+    return Layer(path, settings.load(path).parse())
+
+
 def read(path: str) -> str:
     try:
         with open(path, errors="replace") as file:
@@ -49,8 +54,8 @@ def mentions_corral(path: str) -> bool:
     return bool(re.search(r"""["/]corral(-shell"|",|'? hook)""", read(path)))
 
 
-def winner(layers: list[Layer], *keys: str) -> tuple[object, str]:
-    """A setting's value in the end, and the file that gives it."""
+def effective(layers: list[Layer], *keys: str) -> tuple[object, str]:
+    """A setting's value once the layers are merged, and the file that sets it."""
     for layer in reversed(layers):
         value: object = layer.content
         for key in keys:

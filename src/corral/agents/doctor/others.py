@@ -6,7 +6,7 @@ import re
 import tomllib
 
 from corral.agents.clients import CLIENTS
-from corral.agents.doctor.layers import Layer, Problems, read, winner
+from corral.agents.doctor.layers import Layer, Problems, effective, read
 from corral.agents.setup import entries, settings
 from corral.base import locations
 from corral.base.errors import CorralError
@@ -28,10 +28,10 @@ def of_codex(layers: list[Layer], policy: Policy) -> Problems:
             yield f"{short_path(path)}: {error}", "Mend it."
             return
     for feature in ("hooks", "codex_hooks"):
-        value, source = winner(configs, "features", feature)
+        value, source = effective(configs, "features", feature)
         if value is False:
             yield f"{source} turns hooks off", f"Remove `{feature} = false`."
-    trust = winner(configs[:1], "projects", policy.workspace, "trust_level")[0]
+    trust = effective(configs[:1], "projects", policy.workspace, "trust_level")[0]
     if trust != "trusted" and not entries.ours(layers[0].content, "codex"):
         yield "it ignores a project's hooks until you trust the folder", "Start codex here, and trust it."
     for layer in layers:
@@ -39,7 +39,7 @@ def of_codex(layers: list[Layer], policy: Policy) -> Problems:
         for group, entry in entries.ours(layer.content, "codex"):
             key = f"{layer.path}:pre_tool_use:{groups.index(group)}:{group['hooks'].index(entry)}"
             trusted, enabled = (
-                winner(configs[:1], "hooks", "state", key, k)[0] for k in ("trusted_hash", "enabled")
+                effective(configs[:1], "hooks", "state", key, k)[0] for k in ("trusted_hash", "enabled")
             )
             if not trusted or enabled is False:
                 yield (
@@ -49,13 +49,13 @@ def of_codex(layers: list[Layer], policy: Policy) -> Problems:
 
 
 def of_gemini(layers: list[Layer], policy: Policy) -> Problems:
-    enabled, source = winner(layers, "hooksConfig", "enabled")
+    enabled, source = effective(layers, "hooksConfig", "enabled")
     if enabled is False:
         yield f"{source} turns hooks off", "Remove hooksConfig.enabled."
     for layer in layers:
-        if "corral" in str(winner([layer], "hooksConfig", "disabled")[0]):
+        if "corral" in str(effective([layer], "hooksConfig", "disabled")[0]):
             yield f"{layer.name} disables corral's hook", "Take it out of hooksConfig.disabled."
-    asks_for_trust = winner(layers[:1], "security", "folderTrust", "enabled")[0] is not False
+    asks_for_trust = effective(layers[:1], "security", "folderTrust", "enabled")[0] is not False
     if (
         asks_for_trust
         and not entries.ours(layers[0].content, "gemini")

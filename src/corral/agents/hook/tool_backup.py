@@ -3,16 +3,16 @@
 import os
 
 from corral import evidence
-from corral.agents.hook import tool_preview
+from corral.agents.hook import tools
 from corral.agents.hook.events import Event
 from corral.agents.hook.tools import Access
 from corral.model.policy import Policy
 from corral.store.provenance import Recorder
-from corral.store.trash import Backup
+from corral.store.trash import Backup, CannotKeep
 
 
-def keep(event: Event, touched: list[Access], run_id: str, text: str, policy: Policy) -> None:
-    """Raises CannotKeep."""
+def keep(event: Event, touched: list[Access], run_id: str, text: str, policy: Policy) -> str:
+    """Returns why something cannot be kept, or else nothing."""
     world = evidence.World(policy.scope, {}, sandboxed=False)
     backup, recorder = Backup(run_id, text, policy.workspace, policy.trash), Recorder(policy.workspace)
     try:
@@ -23,7 +23,7 @@ def keep(event: Event, touched: list[Access], run_id: str, text: str, policy: Po
             if how == "read" or worthless or untouched:
                 continue
             # By its content, the tool's write is told from a person's later one.
-            existed, content = os.path.lexists(path), tool_preview.content(event, path)
+            existed, content = os.path.lexists(path), tools.content(event, path)
             if existed:
                 # A copy, even for a deletion: the client may yet refuse the call.
                 backup.keep_tree(path)
@@ -31,6 +31,9 @@ def keep(event: Event, touched: list[Access], run_id: str, text: str, policy: Po
             if content is not None:
                 (recorder.edited if existed else recorder.made)(path)
                 recorder.expect(path, content)
+    except CannotKeep as error:
+        return error.why
     finally:
         backup.close()
     recorder.flush()
+    return ""

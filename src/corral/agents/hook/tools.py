@@ -1,5 +1,6 @@
 """What a call of one of an agent's own tools does, as effects. These tools act on the host's files."""
 
+import json
 import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -13,20 +14,28 @@ from corral.model.scope import Scope
 
 SHELLS = ("Bash", "Monitor", "PowerShell", "Shell", "bash", "run_shell_command")
 
-_WRITERS = ("Write", "write_file", "create")
-_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "StrReplace", "replace", "edit")
-_DELETERS = ("Delete",)
-_READERS = ("Read", "NotebookRead", "LS", "read_file", "list_directory", "view", "view_image")
+How = Literal["write", "edit", "delete", "read"]
+
+_FILE_TOOLS: dict[str, How] = {
+    **dict.fromkeys(("Write", "write_file", "create"), "write"),
+    **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit", "StrReplace", "replace", "edit"), "edit"),
+    **dict.fromkeys(("Read", "NotebookRead", "LS", "read_file", "list_directory"), "read"),
+    **dict.fromkeys(("view", "view_image"), "read"),
+    "Delete": "delete",
+}
 _SEARCHERS = ("Grep", "grep_search", "search_file_content", "grep", "rg")
 _LISTERS = ("Glob", "glob")
 _FETCHERS = ("WebFetch", "WebSearch", "web_fetch", "web_search", "google_web_search")
 
 _FILE = ("file_path", "notebook_path", "path", "absolute_path", "dir_path")
-_PATCH_HEADS = {"*** Add File:": "write", "*** Update File:": "edit", "*** Delete File:": "delete"}
-_PATCH_MOVE = "*** Move to:"
+_PATCH_HEADS: dict[str, How] = {
+    "*** Add File": "write",
+    "*** Move to": "write",
+    "*** Update File": "edit",
+    "*** Delete File": "delete",
+}
 _SHOWN_ARGUMENTS = 20_000
-
-How = Literal["write", "edit", "delete", "read"]
+_LARGEST_EDITED = 4_000_000
 
 
 class Access(NamedTuple):
@@ -47,31 +56,28 @@ def command(event: Event) -> tuple[str, str]:
 
 
 def accesses(event: Event) -> list[Access]:
-    found = [Access(how, path) for how, word in _named(event) for path in _meanings(word, event.cwd, how)]
+    found = [Access(how, path) for how, word in _named(event) for path in _real_paths(word, event.cwd, how)]
     return list(dict.fromkeys(found))
 
 
-def _named(event: Event) -> Iterator[tuple[How, str]]:
-    if event.tool in _WRITERS + _EDITORS + _DELETERS:
-        how: How = "write" if event.tool in _WRITERS else "edit" if event.tool in _EDITORS else "delete"
-        yield how, event.required(*_FILE)
-    elif event.tool in _READERS:
-        yield "read", event.required(*_FILE)
-    elif event.tool == "apply_patch":
-        yield from _patched(event.required("command", "input", "patch"))
-    else:
-        yield from (("read", folder) for folder, _ in _searched(event))
+def _named(event: Event) -> list[tuple[How, str]]:
+    if event.tool in _FILE_TOOLS:
+        return [(_FILE_TOOLS[event.tool], event.required(*_FILE))]
+    if event.tool == "apply_patch":
+        return _patched(event.required("command", "input", "patch"))
+    return [("read", folder) for folder, _ in _searched(event)]
 
 
-def _patched(patch: str) -> Iterator[tuple[How, str]]:
-    named = False
-    for line in map(str.strip, patch.split("\n")):
-        for head, how in (*_PATCH_HEADS.items(), (_PATCH_MOVE, "write")):
-            if line.startswith(head):
-                named = True
-                yield how, line[len(head) :].strip()  # type: ignore[misc]
+def _patched(patch: str) -> list[tuple[How, str]]:
+    lines = (line.partition(":") for line in patch.split("\n"))
+    named = [
+        (_PATCH_HEADS[head.lstrip()], path.strip())
+        for head, _, path in lines
+        if head.lstrip() in _PATCH_HEADS
+    ]
     if not named:
         raise BadEvent("this patch names no file")
+    return named
 
 
 def _searched(event: Event) -> list[tuple[str, str]]:
@@ -103,36 +109,54 @@ def _split_glob(pattern: str) -> tuple[str, str]:
     return pattern[:cut].removeprefix("./") or ".", pattern[cut:]
 
 
-def _meanings(word: str, cwd: str, how: How) -> list[str]:
-    """A client may tidy `..` away before the kernel sees it, and may follow a link or replace it."""
+def _real_paths(word: str, cwd: str, how: How) -> list[str]:
+    """What a path may name: a client may normalise `..` itself, and may follow a link or replace it."""
     path = os.path.join(cwd, os.path.expanduser(word) if word.partition("/")[0] == "~" else word)
-    tidy = "/" + os.path.normpath(path).lstrip("/")
-    itself = os.path.join(os.path.realpath(os.path.dirname(tidy)), os.path.basename(tidy))
-    return [itself] if how == "delete" else [os.path.realpath(tidy), os.path.realpath(path), itself]
+    normal = "/" + os.path.normpath(path).lstrip("/")
+    itself = os.path.join(os.path.realpath(os.path.dirname(normal)), os.path.basename(normal))
+    return [itself] if how == "delete" else [os.path.realpath(normal), os.path.realpath(path), itself]
 
 
-def describe(tool: str, arguments: object, paths: list[str] | None = None) -> str:
-    """What is shown and logged. An approval is bound to it, so it stands for all the arguments."""
-    import json
+def content(event: Event, path: str) -> bytes | None:
+    """What the file will hold, if the call's arguments say."""
+    arguments = event.arguments
+    whole = arguments.get("content", arguments.get("file_text"))
+    old = arguments.get("old_string", arguments.get("old_str"))
+    new = arguments.get("new_string", arguments.get("new_str"))
+    try:
+        if isinstance(whole, str):
+            return whole.encode()
+        if not (isinstance(old, str) and isinstance(new, str)):
+            return None
+        if not os.path.lexists(path):
+            return new.encode()
+        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_EDITED:
+            return None
+        with open(path, "rb") as file:
+            before = file.read()
+        return before.replace(old.encode(), new.encode()) if old and old.encode() in before else None
+    except (OSError, UnicodeEncodeError):
+        return None
 
+
+def describe(tool: str, arguments: object, shown: str = "") -> str:
+    """What is shown and logged. An approval is bound to it, so arguments that are left out are hashed."""
     whole = json.dumps(arguments, ensure_ascii=False, sort_keys=True)
-    if paths is None and len(whole) <= _SHOWN_ARGUMENTS:
+    if not shown and len(whole) <= _SHOWN_ARGUMENTS:
         return f"{tool} {whole}"
-    shown = f"{whole[:_SHOWN_ARGUMENTS]}..." if paths is None else " ".join(paths)
-    return f"{tool} {shown} #{locations.sha256(whole)[:32]}"
+    return f"{tool} {shown or whole[:_SHOWN_ARGUMENTS] + '...'} #{locations.sha256(whole)[:32]}"
 
 
-def text(event: Event, touched: list[Access], workspace: str) -> str:
-    # What a tool writes may be long or secret; the log gets its hash.
-    changed = [short_path(access.path, workspace) for access in touched if access.how != "read"]
-    return describe(event.tool, event.arguments, list(dict.fromkeys(changed)) or None)
+def changed_paths(touched: list[Access], workspace: str) -> str:
+    """Shown in place of a file tool's arguments, which may be long or secret."""
+    return " ".join(dict.fromkeys(short_path(path, workspace) for how, path in touched if how != "read"))
 
 
 def effects(event: Event, touched: list[Access], scope: Scope, *, offline: bool) -> list[Effect]:
     """The call itself comes first, for the policy's `tool` rules."""
-    found = [Effect("tool.call", "call", _risk(event, touched), (), f"calls {event.tool}")]
+    found = [call_effect(event, touched)]
     found += map(_file_effect, touched)
-    found += _unseen_by_commands(event, touched, scope)
+    found += _hidden_reads(event, touched, scope)
     if event.tool in _FETCHERS and offline:
         reason = "reaches the network, which the policy restricts"
         hint = "Use a command, such as curl, which the sandbox holds to the policy."
@@ -143,9 +167,10 @@ def effects(event: Event, touched: list[Access], scope: Scope, *, offline: bool)
     return [effect._replace(tool=event.tool) for effect in found]
 
 
-def _risk(event: Event, touched: list[Access]) -> Risk:
+def call_effect(event: Event, touched: list[Access]) -> Effect:
     only_reads = event.tool in _FETCHERS or (touched and all(access.how == "read" for access in touched))
-    return "read" if only_reads else "reversible"
+    risk: Risk = "read" if only_reads else "reversible"
+    return Effect("tool.call", "call", risk, (), f"calls {event.tool}", tool=event.tool)
 
 
 def _file_effect(access: Access) -> Effect:
@@ -161,7 +186,7 @@ def _file_effect(access: Access) -> Effect:
     return Effect(f"tool.{access.how}", verb, "reversible", (), "changes a file", targets=targets)
 
 
-def _unseen_by_commands(event: Event, touched: list[Access], scope: Scope) -> Iterator[Effect]:
+def _hidden_reads(event: Event, touched: list[Access], scope: Scope) -> Iterator[Effect]:
     """Reads of what the sandbox would hide, though the path that the tool names is not hidden."""
     for path in (access.path for access in touched):
         process = path.split("/")[2] if path.startswith("/proc/") else ""
@@ -170,7 +195,7 @@ def _unseen_by_commands(event: Event, touched: list[Access], scope: Scope) -> It
         elif process.isdecimal():
             yield _hidden(f"reads {path}, which shows a process's secrets", "Use a command instead.")
     for folder, glob in _searched(event):
-        root = _meanings(folder, event.cwd, "read")[0]
+        root = _real_paths(folder, event.cwd, "read")[0]
         for path, _ in scope.protected_under(root):
             if scope.hiding(path) and _reaches(glob, path, names_only=event.tool in _LISTERS):
                 yield _hidden(

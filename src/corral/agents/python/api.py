@@ -3,14 +3,15 @@
 import errno
 import os
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from corral import judge, policy
-from corral.agents import flags
 from corral.base import locations
+from corral.base.confinement import confinement
 from corral.base.errors import REFUSED, CorralError, UsageError
+from corral.model import flags
 from corral.model.effects import Verdict
 from corral.model.policy import Options
 from corral.policy.workspace import current_folder
@@ -34,7 +35,11 @@ class Result(NamedTuple):
     @property
     def refused(self) -> bool:
         """Whether corral stopped the command. `stderr` then says why, in words for a model."""
-        return self.exit_code == REFUSED and "corral: refused" in self.stderr
+        return isinstance(self, _Refusal)
+
+
+class _Refusal(Result):
+    """A subclass and not a fourth field, since callers unpack a result into three names."""
 
 
 def run(
@@ -56,13 +61,14 @@ def run(
     argv += [] if timeout is None else ["--timeout", str(timeout)]
     argv += ["-c", command] if isinstance(command, str) else ["--", *command]
     # Files, not pipes: a server that the command leaves running would hold a pipe open.
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    with TemporaryFile() as stdout, TemporaryFile() as stderr, TemporaryFile() as refusal:
         try:
             # A process of its own, since corral forks and filters syscalls, and the caller may have threads.
             ended = subprocess.run(
                 argv,
                 cwd=folder,
-                env={**os.environ, **(env or {})},
+                env={**os.environ, **(env or {}), flags.REFUSAL_FD_VARIABLE: str(refusal.fileno())},
+                pass_fds=[refusal.fileno()],
                 input=os.fsencode(input or b""),
                 stdout=stdout,
                 stderr=stderr,
@@ -73,7 +79,10 @@ def run(
         stdout.seek(0)
         stderr.seek(0)
         code = ended.returncode if ended.returncode >= 0 else 128 - ended.returncode
-        return Result(code, stdout.read().decode(errors="replace"), stderr.read().decode(errors="replace"))
+        # Inside a sandbox it is the outer guard that refuses, and only its exit code tells.
+        refused = code == REFUSED and (os.fstat(refusal.fileno()).st_size or confinement() == "guarded")
+        kind = _Refusal if refused else Result
+        return kind(code, stdout.read().decode(errors="replace"), stderr.read().decode(errors="replace"))
 
 
 def check(
@@ -95,14 +104,8 @@ def check(
 
 
 def checked(options: Options) -> Options:
-    """As the command line would give them. Taken letter by letter, `allow="/opt"` would allow `/`."""
-
-    def paths(given: Word | Sequence[Word]) -> tuple[str, ...]:
-        listed = [given] if isinstance(given, str | os.PathLike) else given
-        return tuple(os.fspath(path) for path in listed)
-
-    words = flags.from_options(options._replace(allow=paths(options.allow), deny=paths(options.deny)))
-    return flags.to_options(flags.parse(list(map(os.fspath, words)), flags.POLICY_FLAGS))
+    """The options as the command line would give them, or its error."""
+    return flags.parse(flags.from_options(options), flags.POLICY_FLAGS).options
 
 
 def _command(command: str | Sequence[Word]) -> str | list[str]:

@@ -32,8 +32,12 @@ _REASONS = {
     "destructive": "can destroy something",
     "outward": "acts on the outside world",
 }
-# What a framework passes in for its own use: no part of what is approved.
-_INJECTED = ("Context", "ToolRuntime")
+# Classes of the arguments that frameworks pass in for their own use. They are no part of an approval.
+_INJECTED = (
+    *("mcp.server.mcpserver.Context", "mcp.server.fastmcp.Context", "fastmcp.Context"),
+    *("langgraph.prebuilt.ToolRuntime", "langchain.tools.ToolRuntime"),
+)
+_MCP_ERRORS = ("mcp.server.mcpserver.exceptions.ToolError", "fastmcp.exceptions.ToolError")
 _NO_OPTIONS = Options()
 
 # A framework's own way to ask, for the calls that it makes.
@@ -45,7 +49,7 @@ collected: ContextVar[list["Tool"] | None] = ContextVar("corral_collected", defa
 class Tool(NamedTuple):
     name: str
     risk: Tier | Callable[..., Tier] | None
-    # What a third party's annotations make of it at the least.
+    # The lowest risk that a third party's annotations allow.
     floor: Risk
     options: Options
 
@@ -60,7 +64,7 @@ class Tool(NamedTuple):
         return judge.effects([effect], text, loaded, sandboxed=False)
 
     def decisions(self, loaded: Policy) -> dict[Risk, str]:
-        """What the policy makes of each risk that a call can have."""
+        """The policy's decision for each risk that a call can have."""
         tiers: Iterable[Any] = RISKS if callable(self.risk) else [self.risk]
         verdicts = (self.verdict(tier, self.name, loaded) for tier in tiers)
         return {verdict.effects[0].risk: verdict.decision for verdict in verdicts}
@@ -131,9 +135,8 @@ def _gated(spec: Tool, function: Callable[..., Any]) -> Callable[..., Any]:
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
         tier = spec.risk(*bound.args, **bound.kwargs) if callable(spec.risk) else spec.risk
-        shown = {
-            key: value for key, value in bound.arguments.items() if type(value).__name__ not in _INJECTED
-        }
+        injected = _imported_classes(_INJECTED)
+        shown = {key: value for key, value in bound.arguments.items() if not isinstance(value, injected)}
         try:
             return _admit(spec, tier, shown, cancelled)
         except CorralError as error:
@@ -195,10 +198,15 @@ def _recorded(admission: gate.Admission, loaded: Policy) -> Iterator[None]:
     gate.finish(admission, loaded, 0)
 
 
+def _imported_classes(names: Iterable[str]) -> tuple[type, ...]:
+    """Those of these classes that the program has imported."""
+    parts = (name.rpartition(".") for name in names)
+    return tuple(filter(None, (getattr(sys.modules.get(module), name, None) for module, _, name in parts)))
+
+
 def _readable_over_mcp(error: CorralError) -> CorralError:
     """An MCP server shows the model the text of its own ToolError, and of no other exception."""
-    modules = (sys.modules.get(name) for name in ("mcp.server.mcpserver.exceptions", "fastmcp.exceptions"))
-    bases = tuple(module.ToolError for module in modules if module)
+    bases = _imported_classes(_MCP_ERRORS)
     if not bases:
         return error
     readable: CorralError = type(type(error).__name__, (type(error), *bases), {})(error.message, error.hint)

@@ -10,7 +10,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import interrupt
 
 from corral.agents.python import functions
-from corral.approval import Answer, Question
+from corral.approval import Answer, Question, wording
 from corral.base.errors import Refused
 
 _CHANNEL = "langgraph"
@@ -57,7 +57,7 @@ def _asking(runtime: ToolRuntime) -> Iterator[None]:
                 False, channel=_CHANNEL, reason="it came with other calls; make this call by itself"
             )
         reply = interrupt(
-            {"question": question.text(), "command": question.command, "sha256": question.sha256}
+            {"question": wording.summary(question), "command": question.command, "sha256": question.sha256}
         )
         if reply is True or (isinstance(reply, str) and reply.strip().lower() in ("y", "yes")):
             return Answer(True, "the graph's user", _CHANNEL)

@@ -1,5 +1,6 @@
 """For `corral policy validate --strict --tools MODULE`."""
 
+import importlib
 import os
 import runpy
 import sys
@@ -32,7 +33,7 @@ def _tools_of(module: str) -> list[functions.Tool]:
     # Last, so that nothing in the workspace stands in for a module that corral imports.
     sys.path.append(os.path.dirname(os.path.abspath(module)) if is_path else os.getcwd())
     try:
-        runpy.run_path(module) if is_path else __import__(module)
+        runpy.run_path(module) if is_path else importlib.import_module(module)
     except (Exception, SystemExit) as error:
         raise CorralError(
             f"cannot import {module}: {type(error).__name__}: {error}",

@@ -5,11 +5,12 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from corral.agents import claude, flags
+from corral.agents import claude
 from corral.agents.clients import HOOKS
 from corral.agents.setup.settings import Json
 from corral.base import locations
 from corral.base.text import command_line, quote
+from corral.model import flags
 from corral.model.policy import Options
 
 VARIABLES = (claude.PREFIX_VARIABLE, claude.OPTIONS_VARIABLE)
@@ -22,18 +23,13 @@ _COPILOT_DENY = {"permissionDecision": "deny", "permissionDecisionReason": "corr
 
 def handler(agent: str, options: Options) -> Json:
     """The hook's entry. Each form blocks the call if corral is missing or crashes."""
-    corral, policy_flags = locations.launcher(), flags.from_options(options)
+    corral = locations.launcher()
+    rest = ["--timeout", str(_CORRAL_WAITS), *flags.from_options(options)]
     if agent == "claude":
         # With `args`, the client starts it without a shell, and so without the prefix.
-        args = ["hook", "--prefix", "--timeout", str(_CORRAL_WAITS), *policy_flags]
-        return {
-            "type": "command",
-            "command": corral,
-            "args": args,
-            "onFailure": "block",
-            "timeout": _CLIENT_WAITS,
-        }
-    command = command_line([corral, "hook", "--agent", agent, "--timeout", str(_CORRAL_WAITS), *policy_flags])
+        start = {"type": "command", "command": corral, "args": ["hook", "--prefix", *rest]}
+        return start | {"onFailure": "block", "timeout": _CLIENT_WAITS}
+    command = command_line([corral, "hook", "--agent", agent, *rest])
     if agent == "cursor":
         return {"command": command, "timeout": _CLIENT_WAITS, "failClosed": True}
     if agent == "copilot":
@@ -44,7 +40,7 @@ def handler(agent: str, options: Options) -> Json:
     return {"type": "command", "command": f"{command} || exit 2", "timeout": timeout}
 
 
-def listed(agent: str, options: Options) -> Json:
+def list_item(agent: str, options: Options) -> Json:
     """What goes into the list of the client's event."""
     entry = handler(agent, options)
     return entry if HOOKS[agent].flat else {"matcher": "*", "hooks": [entry]}
@@ -78,10 +74,10 @@ def is_ours(entry: object) -> bool:
     return argv[1:2] == ["hook"] and os.path.basename(argv[0]) == "corral"
 
 
-def handlers(content: Json, event: str) -> Iterator[tuple[Json, Json]]:
-    """Each well-formed hook of an event, after what holds its matcher: its group, or itself."""
-    groups = content.get("hooks", {}).get(event)
-    for group in groups if isinstance(groups, list) else ():
+def handlers(content: Json, *events: str) -> Iterator[tuple[Json, Json]]:
+    """(group, hook) for each well-formed hook of these events. In a flat list, a hook is its own group."""
+    lists = (content.get("hooks", {}).get(event) for event in events)
+    for group in (group for groups in lists if isinstance(groups, list) for group in groups):
         if isinstance(group, dict) and isinstance(group.get("hooks"), list):
             yield from ((group, entry) for entry in group["hooks"] if isinstance(entry, dict))
         elif isinstance(group, dict) and "bash" in group:

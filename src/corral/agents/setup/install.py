@@ -6,13 +6,14 @@ import os
 from contextlib import suppress
 
 from corral import policy
-from corral.agents import claude, doctor, flags
+from corral.agents import claude, doctor
 from corral.agents.clients import CLIENTS, HOOKS
 from corral.agents.setup import entries, settings
 from corral.agents.setup.settings import Json, Settings
 from corral.base import locations
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import printable, short_path
+from corral.model import flags
 from corral.model.policy import Options
 from corral.policy import workspace
 
@@ -23,7 +24,7 @@ def init(agent: str, options: Options, *, user: bool, remove: bool) -> None:
     if agent not in HOOKS:
         whole = f"Run it whole instead: corral {agent}" if agent in CLIENTS else ""
         raise UsageError(f"corral has no hook for {agent}", whole or f"It has one for {', '.join(HOOKS)}.")
-    options = flags.anchored(options)
+    options = flags.with_absolute_paths(options)
     if user:
         path = f"{CLIENTS[agent].home.path}/{HOOKS[agent].user_file}"
     else:
@@ -48,7 +49,7 @@ def _project(agent: str, options: Options) -> str:
 
 
 def _add(agent: str, options: Options, old: Settings) -> None:
-    # A broken policy would block every tool call, so it is better met here.
+    # A broken policy would block every tool call, so report it now.
     loaded = policy.load(options)
     title, content = CLIENTS[agent].title, _with_corral(agent, options, old)
     if content == old.parse():
@@ -56,7 +57,7 @@ def _add(agent: str, options: Options, old: Settings) -> None:
     else:
         if not entries.ours(old.parse(), agent) or _original(old.path) is None:
             _back_up(old)
-        _change(old, old.holding(content))
+        _change(old, old.with_content(content))
         _tell(f"{title} goes through corral from its next start. `corral doctor` proves it.")
         if theirs := _own_prefix(old.parse()):
             _tell(f"Your shell prefix, {theirs}, is replaced until you run this with --remove.")
@@ -65,7 +66,7 @@ def _add(agent: str, options: Options, old: Settings) -> None:
 
 
 def _with_corral(agent: str, options: Options, old: Settings) -> Json:
-    content, event, group = old.parse(), HOOKS[agent].event, entries.listed(agent, options)
+    content, event, group = old.parse(), HOOKS[agent].event, entries.list_item(agent, options)
     if HOOKS[agent].flat:
         content.setdefault("version", 1)
     if [holder for holder, _ in entries.ours(content, agent)] != [group]:
@@ -98,8 +99,8 @@ def _remove(agent: str, old: Settings) -> None:
     if content == old.parse():
         _tell(f"corral is not in {short_path(old.path)}.")
         return
-    # The very bytes come back, unless the file was changed in other ways since.
-    new = original if content == original.parse() else old.holding(content)
+    # Restore the original bytes, unless the file has had other changes since.
+    new = original if content == original.parse() else old.with_content(content)
     _change(old, new)
     with suppress(OSError):
         os.unlink(_backup_path(old.path))
@@ -172,7 +173,7 @@ def _print_snippet(agent: str, options: Options, path: str, remove: bool) -> Non
             f"corral does not edit {title}'s settings", f"Take its hook out of {short_path(path)}."
         )
     _tell(f"This follows {title}'s documentation, and was not tried. Merge it into {short_path(path)}:")
-    _tell(json.dumps({"version": 1, "hooks": {hook.event: [entries.listed(agent, options)]}}, indent=2))
+    _tell(json.dumps({"version": 1, "hooks": {hook.event: [entries.list_item(agent, options)]}}, indent=2))
 
 
 def _tell(text: str) -> None:

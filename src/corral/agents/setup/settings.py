@@ -42,7 +42,7 @@ class Settings(NamedTuple):
         place = short_path(self.path) + (f":{line}" if line else "")
         return CorralError(f"{place}: {problem}", "Mend the file; corral has left it as it is.")
 
-    def holding(self, content: Json) -> "Settings":
+    def with_content(self, content: Json) -> "Settings":
         """This file with other content, and its own indentation, line ends and byte order mark."""
         old = self.text or ""
         indents = (line[: -len(line.lstrip())] for line in old.splitlines() if line.lstrip().startswith('"'))
