@@ -13,6 +13,7 @@ import pytest
 from corral import policy, sandbox
 from corral.base.errors import CorralError, Refused
 from corral.linux import landlock, libc
+from corral.sandbox import launch
 from corral.sandbox.backends.bubblewrap import user_namespace
 from corral.sandbox.diagnose import remedies
 from corral.sandbox.plan import mounts
@@ -33,6 +34,11 @@ case "$*" in
     --version) echo bubblewrap 0.9.0; exit ;;
     *--overlay*) echo "bwrap: Unknown option --overlay-src" >&2; exit 1 ;;
 esac
+exec {} "$@"
+"""
+# It fails on the command's own mounts, with the words that it has for forbidden namespaces.
+FAILING_BWRAP = """#!/bin/sh
+case "$*" in *--bind*) echo "bwrap: setting up uid map: Permission denied" >&2; exit 1 ;; esac
 exec {} "$@"
 """
 
@@ -74,15 +80,15 @@ def test_with_neither_back_end_nothing_runs(here, monkeypatch):
     monkeypatch.setenv("PATH", with_bwrap(here, forbidden)["PATH"])
     monkeypatch.setattr(landlock, "version", lambda: 0)
     with pytest.raises(CorralError, match=r"user namespaces are forbidden.*no Landlock"):
-        sandbox.run(job(["touch", "made"]))
+        launch.run(job(["touch", "made"]))
     assert not (here / "made").exists()
 
 
 def test_another_failure_of_bubblewraps_is_125_and_no_reason_to_fall_back(project):
-    env = with_bwrap(project, '#!/bin/sh\necho "bwrap: Can\'t find source path x" >&2; exit 1')
+    env = with_bwrap(project, FAILING_BWRAP.format(shutil.which("bwrap")))
     result = project.corral("touch", "made", env=env)
     assert result.returncode == 125
-    assert "Can't find source path" in result.stderr
+    assert "setting up uid map" in result.stderr
     assert not (project / "made").exists()
 
 
@@ -114,7 +120,7 @@ def test_where_no_fresh_proc_can_be_mounted_bubblewrap_still_confines(bubble):
 def test_on_an_older_kernel_host_sockets_are_masked(here, monkeypatch, capfd):
     monkeypatch.setattr(landlock, "version", lambda: 0)
     with listen(here.home / "daemon.sock"):
-        sandbox.run(job([PYTHON, "-c", connecting(here.home / "daemon.sock")]))
+        launch.run(job([PYTHON, "-c", connecting(here.home / "daemon.sock")]))
     assert capfd.readouterr().out == "False\n"
 
 
@@ -124,7 +130,7 @@ def test_on_an_older_kernel_a_namespace_of_the_commands_own_lifts_nothing(here, 
         unshare -Um --keep-caps sh -c 'umount infra; mount -o remount,rw infra; test -w infra || echo denied'
         unshare -Umpf --mount-proc test -w /proc/sys/kernel/core_pattern || echo read-only
     """
-    sandbox.run(job(["sh", "-c", script]))
+    launch.run(job(["sh", "-c", script]))
     assert capfd.readouterr().out == "denied\nread-only\n"
 
 
@@ -132,7 +138,7 @@ def test_an_overlay_takes_every_write(here, scratch):
     before = snapshot(here.path)
     script = "echo new > made; rm notes.txt; echo x > infra/new; echo x > /tmp/scratch; sleep 60 &"
     dry = job(["sh", "-c", script], overlay=str(scratch / "layers"))
-    assert sandbox.run(dry) == sandbox.Outcome(0)
+    assert launch.run(dry) == sandbox.Outcome(0)
     [(root, upper)] = mounts.overlay_layers(dry)
     assert (root, sorted(os.listdir(upper))) == (str(here.path), ["made", "notes.txt"])
     assert snapshot(here.path) == before
@@ -145,20 +151,20 @@ def test_a_run_leaves_its_caller_as_it_was(here):
         return os.listdir("/proc/self/fd"), handlers, signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
     before = state()
-    assert sandbox.run(job(["sh", "-c", "exit 3"])).exit_code == 3
+    assert launch.run(job(["sh", "-c", "exit 3"])).exit_code == 3
     assert state() == before
 
 
 def test_a_command_that_was_admitted_just_before_a_stop_is_ended(here):
     halt.stop(str(here.path), "testing")
     with pytest.raises(Refused, match="corral stop"):
-        sandbox.run(job(["sleep", "600"]))
+        launch.run(job(["sleep", "600"]))
 
 
 def test_a_folder_is_refused_as_stdin(here):
     folder = os.open(here.home, os.O_RDONLY)
     with pytest.raises(CorralError, match="stdin is a folder"):
-        sandbox.run(job(["true"], stdio=(folder, 1, 2)))
+        launch.run(job(["true"], stdio=(folder, 1, 2)))
     os.close(folder)
 
 
@@ -166,7 +172,7 @@ def test_another_system_is_told_that_it_needs_linux(here, monkeypatch):
     wanted = job(["true"])
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(CorralError, match="needs Linux"):
-        sandbox.run(wanted)
+        launch.run(wanted)
 
 
 def test_a_working_folder_that_is_not_there_inside_is_125(bubble):
@@ -196,7 +202,7 @@ def test_where_apparmor_restricts_user_namespaces_only_bubblewrap_makes_them(her
     monkeypatch.setattr(libc, "unshare", lambda flags: pytest.fail("corral made a namespace itself"))
     script = "(id -u; grep CapEff /proc/self/status; touch infra/new || echo denied) >seen; sleep 600 &"
     with open(os.devnull, "r+") as null:
-        outcome = sandbox.run(job(["sh", "-c", script], stdio=(null.fileno(),) * 3, timeout=1))
+        outcome = launch.run(job(["sh", "-c", script], stdio=(null.fileno(),) * 3, timeout=1))
     assert outcome == sandbox.Outcome(0, background=True)
     assert (here / "seen").read_text().split() == [str(os.getuid()), "CapEff:", "0" * 16, "denied"]
     wait_until(lambda: not runs.processes(str(here.path)))

@@ -23,8 +23,9 @@ _CAPABILITY_VERSION_3 = 0x20080522
 Argument = int | bytes | ctypes.Array[ctypes.c_char] | None
 
 _libc = ctypes.CDLL(None, use_errno=True)
-# The guard calls this for every event, so it keeps the interpreter's lock and takes ready-made arguments.
-process_vm_readv = ctypes.PyDLL(None, use_errno=True).process_vm_readv
+# For quick and frequent calls: these keep the interpreter's lock, and raise nothing.
+raw = ctypes.PyDLL(None, use_errno=True)
+process_vm_readv = raw.process_vm_readv
 
 
 def call(function: str, *args: Argument) -> int:

@@ -14,12 +14,25 @@ from typing import TYPE_CHECKING
 
 from corral.base.errors import CorralError
 from corral.model.effects import Effect
-from corral.sandbox.job import AskHost, Box, Job, Outcome, Watcher
+from corral.sandbox.job import AskHost, Job, Outcome, SandboxInfo, Watcher
 
 if TYPE_CHECKING:
-    from corral.sandbox.backends.base import Enclosure
+    from corral.sandbox.backends.base import Sandbox
 
-__all__ = ["Box", "Job", "Outcome", "Watcher", "advice", "begin", "explain_failure", "require_linux", "run"]
+Box = SandboxInfo
+
+__all__ = [
+    "Box",
+    "Job",
+    "Outcome",
+    "SandboxInfo",
+    "Watcher",
+    "advice",
+    "begin",
+    "explain_failure",
+    "require_linux",
+    "run",
+]
 
 
 def require_linux() -> None:
@@ -30,7 +43,7 @@ def require_linux() -> None:
         )
 
 
-def begin(job: Job, *, guarded: bool) -> "Enclosure | None":
+def begin(job: Job, *, guarded: bool) -> "Sandbox | None":
     """Have an empty sandbox built in the background, where that can be done. Nothing of the job runs.
 
     The caller passes it to `run` at once, or closes it: other runs in the workspace may be waiting.
@@ -45,7 +58,7 @@ def run(
     job: Job,
     watcher: Watcher | None = None,
     ask_host: AskHost | None = None,
-    begun: "Enclosure | None" = None,
+    begun: "Sandbox | None" = None,
 ) -> Outcome:
     """Run a command until its first process exits. Raises CorralError if the sandbox cannot start."""
     require_linux()

@@ -4,14 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple, Protocol
 
+from corral.base.errors import CorralError
 from corral.model.policy import Policy
 
 Backend = Literal["bubblewrap", "landlock"]
 # While its context is entered the terminal is corral's, and the command cannot use it.
-BorrowScreen = Callable[[], AbstractContextManager[None]]
-# Decides on a host and port that the network's allowlist lacks. The last argument is the inward
-# address that the name leads to, if it does. Called in the supervisor.
-AskHost = Callable[[str, int, BorrowScreen, str], bool]
+BorrowTerminal = Callable[[], AbstractContextManager[None]]
+BorrowScreen = BorrowTerminal
+# Decides on a host and port that the network's allowlist lacks. The last argument is the private
+# address that the name resolves to, if it does. Called in the supervisor.
+AskHost = Callable[[str, int, BorrowTerminal, str], bool]
+
+
+class Unavailable(CorralError):
+    """This machine does not offer a back end at all, whatever the policy or the workspace."""
 
 
 class Job(NamedTuple):
@@ -30,8 +36,8 @@ class Job(NamedTuple):
     stdio: tuple[int, int, int] = (0, 1, 2)
 
 
-class Opening(NamedTuple):
-    """What one command gets beyond its policy's scope: a credential, the way to a proxy."""
+class ExtraAccess(NamedTuple):
+    """What one command gets beyond its policy's scope: a credential, or a proxy's address."""
 
     # Files, folders and sockets, each as (the host's path, where the command finds it). Read-only.
     mounts: tuple[tuple[str, str], ...] = ()
@@ -51,14 +57,14 @@ class Outcome(NamedTuple):
     cut_off: bool = False
 
 
-class Box(NamedTuple):
+class SandboxInfo(NamedTuple):
     """A running sandbox, as its watcher sees it. Paths are those that the command sees."""
 
     backend: Backend
     # The command's first process, as the host numbers it.
     pid: int
-    screen: BorrowScreen
-    # Writable, and the sandbox's own: nothing of the user's is there.
+    borrow_terminal: BorrowTerminal
+    # The sandbox's own writable folders, which hold none of the user's files.
     private: tuple[str, ...]
     # The host's sockets that it may connect to, and the hidden paths that a grant shows.
     sockets: tuple[str, ...]
@@ -70,6 +76,19 @@ class Box(NamedTuple):
     relays_signals: bool
     signal: Callable[[int, int], bool]
 
+    @property
+    def screen(self) -> BorrowTerminal:
+        return self.borrow_terminal
+
+
+class Proxy(Protocol):
+    """The only way out of a sandbox with a list of allowed hosts. It lives in the supervisor."""
+
+    @property
+    def address(self) -> tuple[str, int]: ...
+
+    def serve_on(self, fd: int, /) -> None: ...
+
 
 class Watcher(Protocol):
     """The guard. It lives in the supervisor, which stays while background processes do."""
@@ -80,7 +99,7 @@ class Watcher(Protocol):
     def prepare(self) -> None:
         """Called in the supervisor while that process is being set up: time for slow imports."""
 
-    def watch(self, box: Box) -> None:
+    def watch(self, box: SandboxInfo) -> None:
         """Called in the supervisor once that process exists."""
 
     def command_ended(self) -> str | None:

@@ -1,17 +1,19 @@
 """The runs that are alive in a workspace, and their processes.
 
-A run has a file in the state folder for as long as its supervisor holds a lock on it, so a crash
-leaves nothing that counts.
+A run has a file in the state folder for as long as its supervisor holds a lock on it, so the file of a
+run that crashed is ignored.
 """
 
-import _signal  # type: ignore[import-not-found]
 import fcntl
 import os
+import signal
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from corral.base import locations
+from corral.linux import proc
 
 _FORMAT = "1"
 _NS_GET_PARENT = 0xB702
@@ -26,32 +28,34 @@ class Process(NamedTuple):
     cmdline: tuple[str, ...]
 
 
-class Tree(NamedTuple):
+class ProcessSet(NamedTuple):
     """The processes of one run: all in its user namespace or, without one, below its leader.
 
-    Methods take a descriptor of a /proc, and number processes as that one does.
+    `root` is a descriptor of a /proc, and pids are as that one numbers them.
     """
 
     leader: int
     user_namespace: int = 0
 
-    def members(self, proc: int) -> list[int]:
+    def members(self, root: int) -> list[int]:
         parents: dict[int, int] = {}
         seen: set[int] = set()
         # A daemon forks and exits while it is being listed, so look again for newcomers.
         for _ in range(5):
-            fresh = {int(name) for name in os.listdir(proc) if name.isdigit()} - seen
+            fresh = proc.pids(root) - seen
             if not fresh:
                 break
             seen |= fresh
-            parents |= {pid: int(fields[1]) for pid in fresh if (fields := _living(proc, pid))}
+            for pid in fresh:
+                if (status := proc.status(pid, root)) and (not status.has_ended or status.threads > 1):
+                    parents[pid] = status.parent
         if self.user_namespace:
-            return sorted(pid for pid in parents if self._encloses(proc, pid))
+            return sorted(pid for pid in parents if self._encloses(root, pid))
         return sorted(pid for pid in parents if self._is_ancestor(pid, parents))
 
-    def _encloses(self, proc: int, pid: int) -> bool:
+    def _encloses(self, root: int, pid: int) -> bool:
         try:
-            fd = os.open(f"{pid}/ns/user", os.O_RDONLY, dir_fd=proc)
+            fd = os.open(f"{pid}/ns/user", os.O_RDONLY, dir_fd=root)
         except OSError:
             return False
         try:
@@ -71,42 +75,22 @@ class Tree(NamedTuple):
                 break
         return pid == self.leader
 
-    def signal(self, proc: int, number: int) -> list[int]:
-        members = self.members(proc)
+    def send_signal(self, root: int, number: int) -> list[int]:
+        members = self.members(root)
         for pid in members:
-            try:
-                fd = os.open(str(pid), os.O_RDONLY, dir_fd=proc)
+            with suppress(FileNotFoundError, ProcessLookupError):
+                fd = os.open(str(pid), os.O_RDONLY, dir_fd=root)
                 try:
-                    _signal.pidfd_send_signal(fd, number)
+                    signal.pidfd_send_signal(fd, number)
                 finally:
                     os.close(fd)
-            except (FileNotFoundError, ProcessLookupError):
-                pass
         return members
 
-    def kill(self, proc: int) -> int:
-        """Kill until none is left, since they may fork meanwhile. Returns how many there were."""
-        killed: set[int] = set()
+    def kill(self, root: int) -> None:
+        """Kill until none is left, since they may fork meanwhile."""
         deadline = time.monotonic() + _KILL_SECONDS
-        while (members := self.signal(proc, _signal.SIGKILL)) and time.monotonic() < deadline:
-            killed.update(members)
+        while self.send_signal(root, signal.SIGKILL) and time.monotonic() < deadline:
             time.sleep(0.005)
-        return len(killed)
-
-
-def read_proc(proc: int, name: str) -> bytes:
-    """A file of /proc, or nothing if its process has gone."""
-    try:
-        with open(os.open(name, os.O_RDONLY, dir_fd=proc), "rb", buffering=0) as file:
-            return file.readall()
-    except OSError:
-        return b""
-
-
-def _living(proc: int, pid: int) -> list[bytes]:
-    """The fields of a process's `stat` from its state on. Empty for a zombie with no other thread."""
-    fields = read_proc(proc, f"{pid}/stat").rpartition(b")")[2].split()
-    return [] if fields and fields[0] in b"ZX" and int(fields[17]) <= 1 else fields
 
 
 def _folder_name() -> str:
@@ -121,7 +105,7 @@ def folder() -> str:
 class Registration:
     """Lists a run until `close`, or until this process dies."""
 
-    def __init__(self, workspace: str, tree: Tree) -> None:
+    def __init__(self, workspace: str, tree: ProcessSet) -> None:
         for path, record in _records():
             if record is None:
                 _remove(path)
@@ -137,10 +121,8 @@ class Registration:
 
 
 def _remove(path: str) -> None:
-    try:
+    with suppress(FileNotFoundError):
         os.unlink(path)
-    except FileNotFoundError:
-        pass
 
 
 def _records() -> Iterator[tuple[str, str | None]]:
@@ -151,23 +133,20 @@ def _records() -> Iterator[tuple[str, str | None]]:
     except OSError:
         return
     for path in paths:
-        try:
-            with open(path, "rb") as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                    yield path, None
-                except BlockingIOError:
-                    yield path, os.fsdecode(file.read())
-        except FileNotFoundError:
-            pass
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                yield path, None
+            except BlockingIOError:
+                yield path, os.fsdecode(file.read())
 
 
-def _trees(is_wanted: Callable[[str], bool]) -> Iterator[Tree]:
+def _trees(is_wanted: Callable[[str], bool]) -> Iterator[ProcessSet]:
     for _, record in _records():
         if record and record.startswith(f"{_FORMAT} "):
             _, leader, user_namespace, workspace = record.split(" ", 3)
             if is_wanted(workspace):
-                yield Tree(int(leader), int(user_namespace))
+                yield ProcessSet(int(leader), int(user_namespace))
 
 
 def processes(workspace: str) -> list[Process]:
@@ -180,28 +159,28 @@ def everywhere() -> list[Process]:
 
 
 def _processes(is_wanted: Callable[[str], bool]) -> list[Process]:
-    proc = os.open("/proc", os.O_RDONLY)
+    root = os.open("/proc", os.O_RDONLY)
     try:
         found = (
-            _describe(proc, pid, own_numbers=bool(tree.user_namespace))
+            _describe(pid, own_numbers=bool(tree.user_namespace))
             for tree in _trees(is_wanted)
-            for pid in tree.members(proc)
+            for pid in tree.members(root)
             if pid != tree.leader
         )
         return [process for process in found if process]
     finally:
-        os.close(proc)
+        os.close(root)
 
 
-def _describe(proc: int, host_pid: int, *, own_numbers: bool) -> Process | None:
-    # A process has a number in each PID namespace from this one down. The sandbox's is the next.
-    numbers = read_proc(proc, f"{host_pid}/status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
-    if not numbers:
+def _describe(host_pid: int, *, own_numbers: bool) -> Process | None:
+    try:
+        # A process has a number in each PID namespace from this one down. The sandbox's is the second.
+        numbers = proc.status_field(host_pid, "NSpid").split()
+    except ProcessLookupError:
         return None
     pid = int(numbers[1]) if own_numbers and len(numbers) > 1 else host_pid
-    name = os.fsdecode(read_proc(proc, f"{host_pid}/comm")).removesuffix("\n")
-    words = os.fsdecode(read_proc(proc, f"{host_pid}/cmdline")).rstrip("\0").split("\0")
-    return Process(pid, host_pid, name, tuple(words))
+    name = os.fsdecode(proc.read(f"{host_pid}/comm")).removesuffix("\n")
+    return Process(pid, host_pid, name, proc.cmdline(host_pid))
 
 
 def end_all(workspace: str) -> int:
@@ -211,9 +190,7 @@ def end_all(workspace: str) -> int:
     while time.monotonic() < deadline and (alive := _processes(lambda its: locations.inside(its, workspace))):
         for process in alive:
             ended.add(process.host_pid)
-            try:
-                os.kill(process.host_pid, _signal.SIGKILL)
-            except ProcessLookupError:
-                pass
+            with suppress(ProcessLookupError):
+                os.kill(process.host_pid, signal.SIGKILL)
         time.sleep(0.005)
     return len(ended)

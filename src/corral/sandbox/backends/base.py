@@ -7,13 +7,13 @@ from corral.sandbox.job import Backend, Job
 from corral.sandbox.process.descriptors import Descriptors
 
 
-class Enclosure:
+class Sandbox:
     """A sandbox to be entered. Made in the caller's process, inherited by forks."""
 
     backend: Backend
     # Whether it has a PID namespace. If not, the run's processes are the leader's descendants.
     own_pids = False
-    # With one: the inode of the user namespace that tells this run's processes apart. Set by `enter`.
+    # With a PID namespace: the inode of the user namespace that holds this run's processes. See `enter`.
     user_namespace = 0
     # Whether the seccomp filter has to stand in for a network namespace.
     offline = False
@@ -24,8 +24,8 @@ class Enclosure:
     env: Mapping[str, str]
     # The /proc that shows the run's processes.
     proc: int
-    # A process in its network namespace.
-    backup = 0
+    # The first process of its namespaces, if it has any.
+    init_pid = 0
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -51,3 +51,6 @@ class Enclosure:
     def close(self) -> None:
         while self._held:
             os.close(self._held.pop())
+
+
+Enclosure = Sandbox

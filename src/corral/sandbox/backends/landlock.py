@@ -14,10 +14,10 @@ from corral.base.errors import CorralError
 from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.linux import landlock
-from corral.sandbox.backends.base import Enclosure
-from corral.sandbox.job import Job, Opening
+from corral.model.private_env import is_writable
+from corral.sandbox.backends.base import Sandbox
+from corral.sandbox.job import ExtraAccess, Job, Unavailable
 from corral.sandbox.plan import caches, environment, host_sockets, mounts, private_files, pyenv, repositories
-from corral.sandbox.process.ipc import Unavailable
 
 _READ = landlock.READ_FILE | landlock.EXECUTE
 _WRITE = landlock.FILES & ~(landlock.MAKE_CHAR | landlock.MAKE_BLOCK) | landlock.CONNECT
@@ -31,10 +31,10 @@ def in_container() -> bool:
     return any(map(os.path.exists, marks))
 
 
-class Landlock(Enclosure):
+class Landlock(Sandbox):
     backend = "landlock"
 
-    def __init__(self, job: Job, opening: Opening, *, guarded: bool) -> None:
+    def __init__(self, job: Job, extra: ExtraAccess, *, guarded: bool) -> None:
         super().__init__(job)
         if landlock.version() < landlock.HAS_TRUNCATE:
             raise Unavailable("this kernel offers no Landlock of Linux 6.2 or later")
@@ -43,14 +43,14 @@ class Landlock(Enclosure):
         self._check_that_policy_holds(guarded)
         self.offline = job.policy.network.mode == "none"
         # Nothing can be mounted, so what a grant shows stays where it is.
-        self.revealed = tuple(source for source, _ in opening.mounts)
-        sources = {place: source for source, place in opening.mounts}
-        opening = Opening(env={name: sources.get(value, value) for name, value in opening.env.items()})
+        self.revealed = tuple(source for source, _ in extra.mounts)
+        sources = {place: source for source, place in extra.mounts}
+        extra = ExtraAccess(env={name: sources.get(value, value) for name, value in extra.env.items()})
         services = () if self.offline else host_sockets.name_services()
         self.sockets = (*filter(host_sockets.exists, self.revealed), *services)
         self.git_folders = repositories.outside_folders(scope) if job.git_writable else ()
         own = _claim(own_folder(scope.workspace))
-        # A container's /tmp is nobody else's, unless something that needs protecting is there.
+        # In a container, commands get all of /tmp, unless something that needs protecting is there.
         protected = (
             scope.workspace,
             locations.state_dir(),
@@ -60,7 +60,7 @@ class Landlock(Enclosure):
         )
         whole_tmp = in_container() and not any(inside(path, "/tmp") for path in protected)
         self.private = ("/tmp" if whole_tmp else own, "/dev/shm")
-        self.env = environment.of(job, opening, self._private_variables(own))
+        self.env = environment.of(job, extra, self._private_variables(own))
         self._rules = list(self._plan())
         self.proc = self.hold(os.open("/proc", os.O_RDONLY))
 
@@ -84,13 +84,9 @@ class Landlock(Enclosure):
             private_files.mount_point(own, name, is_folder=True)
         for path, source in caches.from_host(f"{own}/cache", env):
             private_files.link(own, path[len(own) + 1 :], source)
-        found = caches.variables(f"{own}/cache", env, scope) | pyenv.variables(env, scope)
+        found = caches.variables(f"{own}/cache", f"{own}/tmp", env, scope) | pyenv.variables(env, scope)
         # Not in the cache itself, which a command can swap for a link.
-        found |= caches.npm_settings(own, own, env, scope, self.revealed)
-        for name in ("TMPDIR", *filter(env.get, ("TMP", "TEMP"))):
-            if not environment.is_writable(env.get(name, ""), scope):
-                found[name] = f"{own}/tmp"
-        return found
+        return found | caches.npm_settings(own, own, env, scope, self.revealed)
 
     def _plan(self) -> Iterator[tuple[str, int]]:
         scope = self._scope
@@ -106,7 +102,7 @@ class Landlock(Enclosure):
             yield root, landlock.READ_DIR
             yield from ((path, _READ) for path in _around(root, self._hidden))
         yield from ((f"/dev/{name}", _DEVICE) for name in _DEVICES)
-        writable = [root for root in scope.allowed if environment.is_writable(root, scope)]
+        writable = [root for root in scope.allowed if is_writable(root, scope)]
         yield from ((root, _WRITE) for root in (*writable, *self.private, *self.git_folders))
         yield from ((path, _READ) for path in self.revealed)
         # So that /dev/stdout and its kin can be opened, as the caller opened them.
@@ -138,7 +134,7 @@ def _around(path: str, closed: set[str]) -> Iterator[str]:
 
 
 def own_folder(workspace: str) -> str:
-    """The workspace's folder in the host's /tmp, which stands in for a private one."""
+    """The workspace's folder in the host's /tmp, which commands use in place of a private /tmp."""
     return f"/tmp/corral-{os.geteuid()}-{locations.workspace_key(locations.state_dir() + workspace)[:10]}"
 
 

@@ -1,22 +1,26 @@
 """Shows a hidden secret to the one command that calls a program which needs it."""
 
 import os
+import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path
-from corral.git import commandline
+from corral.git import readonly
 from corral.model.policy import Credential, Policy
 from corral.model.scope import PathRule, Scope
+from corral.sandbox.credentials import calls as calls
+from corral.sandbox.credentials import sshconfig
+from corral.sandbox.job import ExtraAccess
+from corral.sandbox.plan import host_sockets
 
 _GIT_REMOTE = ("clone", "fetch", "pull", "push", "ls-remote", "remote", "submodule", "lfs")
 _GIT_SIGNS = ("commit", "tag", "merge", "rebase", "cherry-pick", "revert", "am", "pull")
 
 # In a path, $NAME stands for the files that the variable names. ssh's private keys are left out on
-# purpose: its agent signs for the command, which so never holds anything that it could keep.
+# purpose: the ssh agent signs for the command, so the command never sees a key.
 READY_MADE = {
     grant.name: grant
     for grant in (
@@ -62,32 +66,15 @@ _SSH_SIGNING = Credential("signing", paths=("~/.ssh/*.pub", "~/.ssh/allowed_sign
 _GPG_PUBLIC = ("pubring.kbx", "pubring.gpg", "public-keys.d", "trustdb.gpg", "gpg.conf", "common.conf")
 
 
-class Grant(NamedTuple):
-    # Read-only, each as (the host's path, where the command finds it).
-    mounts: tuple[tuple[str, str], ...] = ()
-    env: Mapping[str, str] = {}
-
-
-def calls(starts: Iterable[Sequence[str]]) -> frozenset[str]:
-    """The names that a grant's `programs` can match: "git" and "git push" for `git -C sub push -u`."""
-    names = set()
-    for program, *args in starts:
-        name = os.path.basename(program)
-        operands = [word for word in args if not word.startswith("-")]
-        subcommand = [commandline.parse([name, *args]).subcommand] if name == "git" else operands[:1]
-        names |= {name, " ".join([name, *subcommand])}
-    return frozenset(names)
-
-
-def granted(policy: Policy, programs: frozenset[str], env: Mapping[str, str], *, can_mount: bool) -> Grant:
+def granted(
+    policy: Policy, programs: frozenset[str], env: Mapping[str, str], *, can_mount: bool
+) -> ExtraAccess:
     """What a command that calls `programs` gets. `env` is corral's own, with nothing hidden yet."""
     mounts: dict[str, str] = {}
     shown: dict[str, str] = {}
     shares_connections = False
     for grant in _called(policy.credentials, programs):
         if grant.name == "ssh":
-            from corral.sandbox.credentials import sshconfig
-
             named, shares_connections = sshconfig.read(policy.scope)
             grant = grant._replace(paths=grant.paths + named)
         elif grant.name == "signing" and _git_setting(policy.scope, "gpg.format") == "ssh":
@@ -101,13 +88,11 @@ def granted(policy: Policy, programs: frozenset[str], env: Mapping[str, str], *,
         shown["SSH_AUTH_SOCK"] = "/run/corral-ssh-agent"
         mounts[shown["SSH_AUTH_SOCK"]] = os.path.realpath(agent)
     safe = [(source, place) for place, source in mounts.items() if _may_show(source, place, policy.scope)]
-    result = Grant(tuple(safe), shown)
+    result = ExtraAccess(tuple(safe), shown)
     return _without_sharing(result, env, can_mount) if shares_connections else result
 
 
-def _without_sharing(grant: Grant, env: Mapping[str, str], can_mount: bool) -> Grant:
-    from corral.sandbox.credentials import sshconfig
-
+def _without_sharing(grant: ExtraAccess, env: Mapping[str, str], can_mount: bool) -> ExtraAccess:
     if can_mount:
         config, copy = os.path.realpath(sshconfig.main_file()), sshconfig.copy_without_sharing()
         mounts = ((copy if source == config else source, place) for source, place in grant.mounts)
@@ -224,9 +209,6 @@ def _has_ssh(env: Mapping[str, str]) -> bool:
 
 
 def _names_an_agent(scope: Scope) -> bool:
-    from corral.sandbox.credentials import sshconfig
-    from corral.sandbox.plan import host_sockets
-
     return any(map(host_sockets.exists, sshconfig.read(scope).paths))
 
 
@@ -257,8 +239,6 @@ def _git_setting(scope: Scope, key: str) -> str:
 
 
 def _git(scope: Scope, *args: str) -> str:
-    from corral.git import readonly
-
     try:
         return readonly.run(scope, ["-C", scope.workspace, *args])
     except readonly.NoEvidence:
@@ -267,8 +247,6 @@ def _git(scope: Scope, *args: str) -> str:
 
 def _gpg_mounts(scope: Scope, env: Mapping[str, str]) -> dict[str, str]:
     """The public keyring, and in the agent's place its restricted socket, which signs but exports no key."""
-    import subprocess
-
     home = os.path.realpath(env.get("GNUPGHOME") or f"{locations.home()}/.gnupg")
     # The agent runs outside the sandbox, and its configuration names programs.
     if not os.path.isdir(home) or scope.access(home) == "allowed":

@@ -1,6 +1,8 @@
 """What the user's ssh configuration needs besides itself, and what of it cannot work in a sandbox."""
 
+import glob
 import os
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,7 +18,7 @@ _LARGEST = 1 << 20
 class Config(NamedTuple):
     # Files that it includes, and the sockets of the agents that it names.
     paths: tuple[str, ...] = ()
-    # ssh gives up if it cannot make the socket for that. If it could, later commands would get in by it.
+    # It sets ControlPath. ssh fails if it cannot make that socket, and a later command could use one.
     shares_connections: bool = False
 
 
@@ -43,7 +45,7 @@ def read(scope: Scope) -> Config:
 def copy_without_sharing() -> str:
     """A file to show in place of the main one. Of a setting's values ssh takes the first."""
     content = b"ControlPath none\n" + _text(main_file())
-    path = f"{locations.state_folder('standins')}/ssh-config-{locations.sha256(repr(content))[:16]}"
+    path = f"{locations.state_folder('placeholders')}/ssh-config-{locations.sha256(repr(content))[:16]}"
     return private_files.write_once(path, content)
 
 
@@ -62,9 +64,6 @@ def _settings(text: bytes) -> Iterator[tuple[str, str]]:
 
 
 def _existing(values: str) -> list[str]:
-    import glob
-    import shlex
-
     try:
         words = shlex.split(values, comments=True)
     except ValueError:

@@ -1,4 +1,4 @@
-"""A command that failed on the sandbox says "Read-only file system". This says which rule did it."""
+"""Names the rule that made a command fail, where the command says only "Read-only file system"."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,13 +9,14 @@ from corral.model.effects import Effect, known
 from corral.model.scope import Scope
 from corral.sandbox.credentials import secrets
 from corral.sandbox.job import Job, Outcome
+from corral.sandbox.plan.mounts import SYSTEM
 
 _MOST_WORDS = 200
 # By SIGHUP, SIGINT, SIGPIPE or SIGTERM.
 _ENDED_FROM_OUTSIDE = (129, 130, 141, 143)
 # By SIGXFSZ.
 _FILE_TOO_LARGE = 153
-# They fail to report what they found, and write to no argument.
+# These write to no argument, and their failure often only reports what they found.
 _ONLY_READ = {
     *("[", "test", "cat", "cmp", "diff", "grep", "egrep", "fgrep", "rg", "ls", "stat", "head", "tail"),
     *("wc", "find", "du", "file", "less", "echo", "printf", "which", "type", "readlink", "realpath", "cd"),
@@ -47,7 +48,7 @@ def failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> str | None
 
 
 def foreign_workspace(scope: Scope) -> str | None:
-    """Root is used to writing anywhere."""
+    """A line for root, who has no capabilities in the sandbox and cannot write to another user's files."""
     if os.geteuid() != 0 or not scope.writable_root(scope.workspace) or not os.path.isdir(scope.workspace):
         return None
     status = os.stat(scope.workspace)
@@ -174,7 +175,5 @@ def _about(path: str, scope: Scope, may_write: bool) -> str | None:
 
 
 def _is_shown(path: str, scope: Scope) -> bool:
-    from corral.sandbox.plan.mounts import SYSTEM
-
     roots = (*SYSTEM, "/dev", "/proc", "/tmp", scope.workspace, *scope.allowed, *scope.readable)
     return any(inside(path, root) or inside(root, path) for root in roots)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -14,14 +13,11 @@ from corral.linux import landlock
 from corral.model.policy import Policy
 from corral.model.scope import Scope
 from corral.sandbox import launch
+from corral.sandbox.backends.bubblewrap import spawn
+from corral.sandbox.backends.bubblewrap.backend import HAS_OVERLAY
 from corral.sandbox.backends.landlock import own_folder
 from corral.sandbox.diagnose import explain, remedies
-from corral.sandbox.job import Backend, Job
-from corral.sandbox.process.ipc import Unavailable
-from corral.sandbox.process.leader import Company
-from corral.sandbox.terminal.lending import Screen
-
-_HAS_OVERLAY = (0, 11)
+from corral.sandbox.job import Backend, Job, Unavailable
 
 
 class Report(NamedTuple):
@@ -76,7 +72,7 @@ def _trial(backend: Backend, policy: Policy) -> _Obstacle | None:
         stdio = (null.fileno(),) * 3
         job = Job("doctor", argv, workspace, {}, Policy(scope, network=network), timeout=30, stdio=stdio)
         try:
-            launch.run_with(backend, job, Company(None, None, Screen()))
+            launch.run_with(backend, job)
         except Unavailable as error:
             return _Obstacle(str(error), remedies.for_bubblewrap(), allows_fallback=True)
         except CorralError as error:
@@ -90,11 +86,9 @@ def _trial(backend: Backend, policy: Policy) -> _Obstacle | None:
 
 
 def _about_bubblewrap(scope: Scope) -> Iterator[Report]:
-    said = subprocess.run([scope.trusted_program("bwrap"), "--version"], capture_output=True, text=True)
-    name = said.stdout.strip()
-    yield Report("ok", f"sandbox: {name}")
-    version = tuple(int(part) for part in name.rpartition(" ")[2].split(".") if part.isdigit())
-    if version < _HAS_OVERLAY:
+    version = spawn.Program(scope).version()
+    yield Report("ok", f"sandbox: bubblewrap {'.'.join(map(str, version))}")
+    if version < HAS_OVERLAY:
         yield Report("note", "dry runs need bubblewrap 0.11 or later", "conda-forge has it.")
     if landlock.version() < landlock.HAS_SCOPES:
         yield Report(

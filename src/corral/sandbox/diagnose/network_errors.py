@@ -1,21 +1,20 @@
-"""Tells whether a command ran into the edge of its own network, by the kernel's counters."""
+"""Tells from the kernel's counters whether a connection failed in the sandbox's own network."""
 
 import os
+from contextlib import suppress
 
-from corral.sandbox.backends.base import Enclosure
+from corral.sandbox.backends.base import Sandbox
 
 # No route out; refused on the loopback; a question to a name server on the host's loopback.
 _FAILURES = {b"Ip:": b"OutNoRoutes", b"Tcp:": b"AttemptFails", b"Udp:": b"NoPorts"}
 
 
 class Counters:
-    def __init__(self, enclosure: Enclosure) -> None:
+    def __init__(self, sandbox: Sandbox) -> None:
         self._fd = -1
-        if enclosure.backup:
-            try:
-                self._fd = enclosure.hold(os.open(f"/proc/{enclosure.backup}/net/snmp", os.O_RDONLY))
-            except OSError:
-                pass  # They serve only an explanation.
+        if sandbox.init_pid and sandbox.job.policy.network.mode != "host":
+            with suppress(OSError):  # They serve only an explanation.
+                self._fd = sandbox.hold(os.open(f"/proc/{sandbox.init_pid}/net/snmp", os.O_RDONLY))
         self._before = self._failures()
 
     def has_failed(self) -> bool:

@@ -6,6 +6,7 @@
 import os
 from collections.abc import Iterable, Sequence
 
+from corral.linux import proc
 from corral.sandbox.plan import host_sockets
 from corral.store import runs
 
@@ -48,12 +49,6 @@ def _ports_in(word: str) -> list[int]:
 
 def _listened_on(host_pid: int) -> set[int]:
     held = host_sockets.held_by(host_pid)
-    ports = set()
-    for table in ("tcp", "tcp6") if held else ():
-        try:
-            with open(f"/proc/{host_pid}/net/{table}") as file:
-                rows = [line.split() for line in file]
-        except OSError:
-            continue
-        ports |= {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN and row[9] in held}
-    return ports
+    tables = (proc.read(f"{host_pid}/net/{name}").decode() for name in ("tcp", "tcp6"))
+    rows = (line.split() for table in tables for line in table.splitlines())
+    return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN and row[9] in held}

@@ -5,51 +5,21 @@ from collections.abc import Collection, Iterator, Mapping
 
 from corral.base import locations
 from corral.base.locations import inside
+from corral.model import private_env
+from corral.model.private_env import is_writable
 from corral.model.scope import Scope
 from corral.sandbox.plan import npmrc, private_files
-from corral.sandbox.plan.environment import is_writable
 
-# Tools that keep their cache elsewhere than under XDG_CACHE_HOME, and their folder in ours.
-_ALWAYS_MOVED = {
-    "npm_config_cache": "npm",
-    "CARGO_HOME": "cargo",
-    "GOPATH": "go",
-    "UV_TOOL_DIR": "uv-tools",
-    # Even `pipx run` creates all three.
-    "PIPX_HOME": "pipx-home",
-    "PIPX_BIN_DIR": "pipx-bin",
-    "PIPX_MAN_DIR": "pipx-man",
-    "YARN_GLOBAL_FOLDER": "yarn-global",
-    # Even a headless Chrome needs a folder for its profile.
-    "CHROME_CONFIG_HOME": "chrome",
-    "BUN_INSTALL_CACHE_DIR": "bun",
-}
-# Tools that follow XDG_CACHE_HOME unless the user told them otherwise.
-_MOVED_IF_SET = {
-    "NPM_CONFIG_CACHE": "npm",
-    "PIP_CACHE_DIR": "pip",
-    "UV_CACHE_DIR": "uv",
-    "PRE_COMMIT_HOME": "pre-commit",
-    "POETRY_CACHE_DIR": "pypoetry",
-    "YARN_CACHE_FOLDER": "yarn",
-    "GOMODCACHE": "go/pkg/mod",
-    "GOCACHE": "go-build",
-    "CCACHE_DIR": "ccache",
-}
 # Folders of the host's cache whose entries are installed programs, which no tool fetches again
 # by itself. Each entry is shown read-only, and new ones can be added beside them.
 _INSTALLED = ("ms-playwright", "puppeteer", "Cypress", "selenium", "pypoetry/virtualenvs")
 
 
-def variables(cache: str, env: Mapping[str, str], scope: Scope) -> dict[str, str]:
-    moved = _ALWAYS_MOVED | {name: folder for name, folder in _MOVED_IF_SET.items() if name in env}
-    found = {name: f"{cache}/{folder}" for name, folder in moved.items()}
-    if cache != env.get("XDG_CACHE_HOME", f"{env.get('HOME')}/.cache"):
-        found["XDG_CACHE_HOME"] = cache
+def variables(cache: str, tmp: str, env: Mapping[str, str], scope: Scope) -> dict[str, str]:
+    found = private_env.variables(env, scope, tmp=tmp, cache=cache)
     if "UV_LINK_MODE" not in env:
-        # Hard links do not cross mounts, and uv would say so at every install.
+        # Hard links do not cross mounts, and uv would warn at every install.
         found["UV_LINK_MODE"] = "copy"
-    found = {name: value for name, value in found.items() if not is_writable(env.get(name, ""), scope)}
     return found | _for_maven(cache, env, scope)
 
 
@@ -66,7 +36,7 @@ def _for_maven(cache: str, env: Mapping[str, str], scope: Scope) -> dict[str, st
 def npm_settings(
     cache: str, store: str, env: Mapping[str, str], scope: Scope, revealed: Collection[str]
 ) -> dict[str, str]:
-    """Leave the user's settings for npm in the cache, which is `store` on the host, and point npm there."""
+    """Copy the user's npm settings into the cache, which is `store` on the host, and point npm there."""
     if not (content := npmrc.settings(scope, env, revealed)):
         return {}
     private_files.write(store, "npmrc", content)

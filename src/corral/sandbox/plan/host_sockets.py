@@ -2,7 +2,9 @@
 
 import os
 import stat
+from contextlib import suppress
 
+from corral.linux import proc
 from corral.store import runs
 
 # They turn user ids and host names into names and addresses, and do nothing else.
@@ -15,13 +17,8 @@ def name_services() -> tuple[str, ...]:
 
 def listening() -> dict[str, str]:
     """The path of each socket that is bound in this network namespace, with its inode."""
-    try:
-        with open("/proc/net/unix", "rb") as file:
-            lines = file.read().split(b"\n")
-    except OSError:
-        return {}
     found = {}
-    for line in lines:
+    for line in proc.read("net/unix").split(b"\n"):
         if b" /" in line and len(fields := line.split(None, 7)) == 8 and fields[7].startswith(b"/"):
             accepted_connection = fields[4] != b"0002" and fields[5] == b"03"
             if not accepted_connection:
@@ -42,16 +39,10 @@ def of_earlier_commands(workspace: str) -> set[str]:
 
 
 def held_by(host_pid: int) -> set[str]:
-    folder = f"/proc/{host_pid}/fd"
-    try:
-        names = os.listdir(folder)
-    except OSError:
-        return set()
     inodes = set()
-    for name in names:
-        try:
-            if (target := os.readlink(f"{folder}/{name}")).startswith("socket:["):
-                inodes.add(target[len("socket:[") : -1])
-        except OSError:
-            pass
+    with suppress(OSError), os.scandir(f"/proc/{host_pid}/fd") as entries:
+        for entry in entries:
+            with suppress(OSError):
+                if stat.S_ISSOCK((status := entry.stat()).st_mode):
+                    inodes.add(str(status.st_ino))
     return inodes

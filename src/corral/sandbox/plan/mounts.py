@@ -5,7 +5,7 @@ A view has two parts, each in order of depth, so that a path's own mount covers 
 `mounts` bring the host's files in: the system read-only, the sandbox's own /dev, /run, /tmp and
 cache, and the allowed paths. bubblewrap makes them.
 
-`seals` take access away again, from denied and hidden paths. They are made afterwards and from
+`protections` take access away again, from denied and hidden paths. They are made afterwards and from
 within, so a link that an earlier command left can lead them nowhere else, they create no mount
 point on the host, and they are cheap enough for there to be thousands.
 """
@@ -17,12 +17,13 @@ from typing import Literal, NamedTuple
 
 from corral.base import locations
 from corral.base.locations import inside
+from corral.model import private_env
 from corral.sandbox.job import Job
-from corral.sandbox.plan import caches, environment, host_sockets, private_files, pyenv, repositories
+from corral.sandbox.plan import caches, host_sockets, private_files, pyenv, repositories
 
 SYSTEM = ("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys", "/nix")
-# The host's own, and root needs no capability to set a kernel switch or to change a device's mode.
-# A device on a read-only mount can still be written to.
+# These are the host's, and root needs no capability to set a kernel switch or change a device's mode.
+# They become read-only mounts, on which a device can still be written to.
 _KEPT_FROM_ROOT = (
     *(f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty")),
     *(f"/proc/{name}" for name in ("sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi", "driver")),
@@ -31,7 +32,7 @@ _KEPT_FROM_ROOT = (
 # What programs need from /run, which is otherwise replaced for the sockets in it.
 _KEPT_IN_RUN = ("/run/current-system", "/run/opengl-driver", "/run/media")
 # Holds the files that are put over others: `empty`, and `closed`, which nobody can open.
-STANDINS = "/run/corral"
+PLACEHOLDERS = "/run/corral"
 
 
 class Mount(NamedTuple):
@@ -43,7 +44,7 @@ class Mount(NamedTuple):
     layer: str = ""
 
 
-class Seal(NamedTuple):
+class Protection(NamedTuple):
     # A "pin" only makes a folder a mount point, which can be neither renamed nor removed.
     kind: Literal["pin", "read-only", "close", "empty"]
     path: str
@@ -51,7 +52,7 @@ class Seal(NamedTuple):
 
 class View(NamedTuple):
     mounts: list[Mount]
-    seals: list[Seal]
+    protections: list[Protection]
     # Writable folders that are the sandbox's own.
     private: tuple[str, ...]
     cache: str
@@ -85,7 +86,7 @@ def _layer(job: Job, path: str) -> str:
 
 def _writable_roots(job: Job) -> list[str]:
     scope = job.policy.scope
-    roots = [root for root in scope.allowed if environment.is_writable(root, scope) and os.path.exists(root)]
+    roots = [root for root in scope.allowed if private_env.is_writable(root, scope) and os.path.exists(root)]
     outermost = [root for root in roots if not any(root != other and inside(root, other) for other in roots)]
     return outermost + list(repositories.outside_folders(scope) if job.git_writable else ())
 
@@ -100,7 +101,7 @@ class _Planner:
         self.scope = job.policy.scope
         self.writable = _writable_roots(job)
         self.mounts: dict[str, Mount] = {}
-        self.seals: dict[str, Seal] = {}
+        self.protections: dict[str, Protection] = {}
         self.private = ["/dev/shm"]
         self.cache = ""
 
@@ -111,7 +112,7 @@ class _Planner:
             mount = mount._replace(kind="overlay", layer=layer) if is_folder else mount._replace(kind="read")
         self.mounts[mount.path] = mount
 
-    def holder(self, path: str) -> Mount:
+    def enclosing(self, path: str) -> Mount:
         """The innermost mount that `path` lies in."""
         while path not in self.mounts:
             path = os.path.dirname(path)
@@ -119,11 +120,11 @@ class _Planner:
 
     def is_shown(self, path: str) -> bool:
         """Whether the host's file of this name is what a command would find there."""
-        holder = self.holder(path)
-        return holder.source == holder.path
+        enclosing = self.enclosing(path)
+        return enclosing.source == enclosing.path
 
     def is_writable(self, path: str) -> bool:
-        return self.is_shown(path) and self.holder(path).kind in ("write", "overlay")
+        return self.is_shown(path) and self.enclosing(path).kind in ("write", "overlay")
 
     def show(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -140,10 +141,10 @@ class _Planner:
                 self.add(Mount("link", path, os.readlink(path)) if is_link else Mount("read", path, path))
         self.add(Mount("dev", "/dev"))
         if os.geteuid() == 0:
-            self.seals |= {path: Seal("read-only", path) for path in _KEPT_FROM_ROOT}
+            self.protections |= {path: Protection("read-only", path) for path in _KEPT_FROM_ROOT}
         self.add(Mount("proc", "/proc"))
         self.add(Mount("blank", "/run"))
-        self.add(Mount("read", STANDINS, private_files.files()))
+        self.add(Mount("read", PLACEHOLDERS, private_files.placeholders()))
 
     def add_private_folders(self) -> None:
         self._add_private(Mount("write", "/tmp", private_files.private_folder(self.scope.tmp)))
@@ -168,7 +169,7 @@ class _Planner:
                 self.add(Mount("write", root, root))
         # The sandbox's own /tmp, /run or cache may lie between two allowed paths.
         for root in sorted(self.scope.allowed, key=_by_depth):
-            if not self.is_shown(root) and environment.is_writable(root, self.scope) and os.path.exists(root):
+            if not self.is_shown(root) and private_env.is_writable(root, self.scope) and os.path.exists(root):
                 self.add(Mount("write", root, root))
         linked = repositories.linked_folder(self.scope.workspace)
         self.show([*self.scope.readable, self.scope.workspace, *self.scope.allowed, *filter(None, [linked])])
@@ -178,7 +179,7 @@ class _Planner:
         if copy := private_files.ssh_includes():
             self.add(Mount("read", private_files.SSH_INCLUDES, copy))
         if (rehash := pyenv.rehash_program(self.job.env, self.scope)) and self.is_shown(rehash):
-            self.add(Mount("read", rehash, private_files.idle_program()))
+            self.add(Mount("read", rehash, private_files.empty_script()))
         if self.scope.visible != "all":
             return
         on_path = [folder for folder in self.job.env.get("PATH", "").split(":") if folder.startswith("/run/")]
@@ -199,9 +200,9 @@ class _Planner:
                 self.add(Mount("blank", path))
             elif self.is_writable(path):
                 # Not merely empty, or git would commit the loss of its content.
-                self.seal("close", path)
+                self.protect("close", path)
             else:
-                self.seals[path] = Seal("empty", path)
+                self.protections[path] = Protection("empty", path)
         for place in sorted(revealed, key=_by_depth):
             self._reveal(revealed[place], place)
 
@@ -217,14 +218,14 @@ class _Planner:
         if self.job.git_writable:
             denied = [path for path in denied if path != dot_git]
             if os.path.exists(dot_git):
-                self.seal("pin" if os.path.isdir(dot_git) else "read-only", dot_git)
+                self.protect("pin" if os.path.isdir(dot_git) else "read-only", dot_git)
             if not guarded:
                 folders = [dot_git, *repositories.outside_folders(self.scope)]
                 denied += [f"{folder}/{name}" for folder in folders for name in repositories.RUNS_CODE]
         if not (self.job.git_writable and guarded):
             denied += repositories.nested(self.scope, self.job.cwd, look_around=not guarded)
         for path in filter(os.path.exists, denied):
-            self.seal("read-only", os.path.realpath(path))
+            self.protect("read-only", os.path.realpath(path))
 
     def mask_sockets(self, revealed: set[str], *, everywhere: bool) -> None:
         own = None
@@ -235,23 +236,23 @@ class _Planner:
             if self.is_shown(path) and host_sockets.exists(path) and path not in revealed:
                 own = host_sockets.of_earlier_commands(self.scope.workspace) if own is None else own
                 if inode not in own and path not in self.scope.allowed:
-                    self.seals[path] = Seal("close", path)
+                    self.protections[path] = Protection("close", path)
 
-    def seal(self, kind: Literal["pin", "read-only", "close"], path: str) -> None:
-        if not self.is_writable(path) or (path in self.seals and self.seals[path].kind != "pin"):
+    def protect(self, kind: Literal["pin", "read-only", "close"], path: str) -> None:
+        if not self.is_writable(path) or (path in self.protections and self.protections[path].kind != "pin"):
             return
-        self.seals[path] = Seal(kind, path)
+        self.protections[path] = Protection(kind, path)
         # Otherwise `mv deploy old` would take a read-only deploy/prod out from under its name.
         while path not in self.mounts and (path := os.path.dirname(path)) not in self.mounts:
-            self.seals.setdefault(path, Seal("pin", path))
+            self.protections.setdefault(path, Protection("pin", path))
 
     def finish(self) -> View:
         mounts = [self.mounts[path] for path in sorted(self.mounts, key=_by_depth)]
         for mount in mounts[1:]:
-            holder = self.holder(os.path.dirname(mount.path))
-            if holder.path in self.private and holder.source:
+            enclosing = self.enclosing(os.path.dirname(mount.path))
+            if enclosing.path in self.private and enclosing.source:
                 is_folder = not mount.source or stat.S_ISDIR(os.stat(mount.source).st_mode)
-                private_files.mount_point(holder.source, mount.path[len(holder.path) + 1 :], is_folder)
-        seals = [self.seals[path] for path in sorted(self.seals, key=_by_depth)]
+                private_files.mount_point(enclosing.source, mount.path[len(enclosing.path) + 1 :], is_folder)
+        protections = [self.protections[path] for path in sorted(self.protections, key=_by_depth)]
         git_folders = tuple(root for root in self.writable if root not in self.scope.allowed)
-        return View(mounts, seals, tuple(self.private), self.cache, git_folders)
+        return View(mounts, protections, tuple(self.private), self.cache, git_folders)

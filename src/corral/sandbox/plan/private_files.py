@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from corral.base import locations
 
@@ -26,25 +26,23 @@ def ensure_folder(path: str) -> bool:
     return True
 
 
-def files() -> str:
-    folder = locations.state_folder("standins", "files")
+def placeholders() -> str:
+    folder = locations.state_folder("placeholders", "files")
     for name, mode in (("empty", 0o400), ("closed", 0)):
-        try:
+        with suppress(FileExistsError):
             os.mknod(f"{folder}/{name}", stat.S_IFREG | mode)
-        except FileExistsError:
-            pass
     return folder
 
 
 def write_once(path: str, content: bytes, mode: int = 0o600) -> str:
-    """For a file that no command can change, and whose path stands for its content."""
+    """Write a file unless it exists. No command can change it, and its path identifies its content."""
     if not os.path.exists(path):
         locations.write_whole(path, content, mode)
     return path
 
 
-def idle_program() -> str:
-    return write_once(f"{locations.state_folder('standins')}/idle", b"#!/bin/sh\n", 0o500)
+def empty_script() -> str:
+    return write_once(f"{locations.state_folder('placeholders')}/empty-script", b"#!/bin/sh\n", 0o500)
 
 
 def ssh_includes() -> str | None:
@@ -58,14 +56,11 @@ def ssh_includes() -> str | None:
         return None
     files = {}
     for name in sorted(names):
-        try:
-            with open(f"{SSH_INCLUDES}/{name}", "rb") as file:
-                files[name] = file.read()
-        except OSError:
-            pass
+        with suppress(OSError), open(f"{SSH_INCLUDES}/{name}", "rb") as file:
+            files[name] = file.read()
     if not files:
         return None
-    copy = locations.state_folder("standins", f"ssh-{locations.sha256(repr(files))[:16]}")
+    copy = locations.state_folder("placeholders", f"ssh-{locations.sha256(repr(files))[:16]}")
     for name, content in files.items():
         write_once(f"{copy}/{name}", content)
     return copy
@@ -91,11 +86,8 @@ def mount_point(store: str, relative: str, is_folder: bool) -> None:
 
 
 def link(store: str, relative: str, target: str) -> None:
-    with _parent(store, relative) as folder:
-        try:
-            os.symlink(target, os.path.basename(relative), dir_fd=folder)
-        except FileExistsError:
-            pass
+    with _parent(store, relative) as folder, suppress(FileExistsError):
+        os.symlink(target, os.path.basename(relative), dir_fd=folder)
 
 
 def write(store: str, name: str, content: bytes) -> None:
@@ -106,16 +98,12 @@ def write(store: str, name: str, content: bytes) -> None:
 
 
 def _replace_unless(kind: int, name: str, folder: int) -> None:
-    try:
+    with suppress(FileNotFoundError):
         if stat.S_IFMT(os.lstat(name, dir_fd=folder).st_mode) == kind:
             return
         os.rename(name, f"{name}.{os.urandom(4).hex()}", src_dir_fd=folder, dst_dir_fd=folder)
-    except FileNotFoundError:
-        pass
-    try:
+    with suppress(FileExistsError):  # A parallel run made it.
         if kind == stat.S_IFDIR:
             os.mkdir(name, 0o700, dir_fd=folder)
         else:
             os.mknod(name, kind | 0o600, dir_fd=folder)
-    except FileExistsError:  # a parallel run made it
-        pass

@@ -7,7 +7,7 @@ from itertools import islice
 from corral.base.locations import inside
 from corral.model.scope import Scope
 
-# Makes git run code. Without the guard to vet them, these stay read-only in a writable .git.
+# These can make git run code. Without the guard to check them, these stay read-only in a writable .git.
 RUNS_CODE = ("config", "config.worktree", "hooks", "commondir")
 _MOST_ENTRIES = 500
 
@@ -55,14 +55,15 @@ def linked_folder(workspace: str) -> str | None:
 def outside_folders(scope: Scope) -> tuple[str, ...]:
     """The linked folder, if a command that may write to .git needs it made writable too."""
     folder = linked_folder(scope.workspace) if scope.writable_root(scope.workspace) else None
-    # One that commands can write to anyway proves nothing by pointing back.
+    # If commands can write to the folder anyway, one of them may have made it point back.
     return (folder,) if folder and not scope.writable_root(folder) and not scope.hiding(folder) else ()
 
 
 def nested(scope: Scope, cwd: str, *, look_around: bool) -> list[str]:
     """The `.git` of allowed paths, of submodules, and of the folders that `cwd` is in.
 
-    The guard keeps any others, and can let them move. Without it, `look_around` adds the top level.
+    The guard protects any others, and unlike a mount lets them be renamed. Without
+    the guard, `look_around` adds those of the workspace's top-level folders.
     """
     workspace = scope.workspace
     folders = {*scope.allowed, *_submodules(workspace)}

@@ -59,7 +59,7 @@ class Descriptors:
                 )
 
     def protect_input(self) -> None:
-        """Keep `< file` read-only: opening /dev/stdin again would write through the host's mount.
+        """Keep `< file` read-only: extra /dev/stdin again would write through the host's mount.
 
         Needs a mount namespace that this process may change and then leaves.
         """

@@ -1,63 +1,95 @@
 """How the processes of one run start each other and talk."""
 
-import _signal  # type: ignore[import-not-found]
-import _socket
+import enum
 import marshal
 import os
+import signal
+import socket
 from collections.abc import Callable, Iterable
-from typing import Any
+from contextlib import suppress
+from typing import NamedTuple
 
 from corral.base.errors import FAILED, CorralError, Refused
+from corral.sandbox.job import Unavailable
 
-Message = tuple[Any, ...]
-CLOSED: Message = ("closed",)
 _LONGEST = 1 << 17
 
 
-class Unavailable(CorralError):
-    """This machine does not offer a back end at all, whatever the policy or the workspace."""
+class Notice(enum.Enum):
+    # From the command's process to the leader: it is inside the sandbox, and about to exec.
+    CONFINED = enum.auto()
+    # The supervisor asks the front for the terminal, gets it, and gives it back.
+    PAUSE = enum.auto()
+    PAUSED = enum.auto()
+    RESUME = enum.auto()
+    # Never sent: the other process has closed its end.
+    CLOSED = enum.auto()
 
 
-class Channel:
-    """One end of a connection that carries tuples, each led by its kind."""
+class Started(NamedTuple):
+    pid: int
+    leader: int
+    user_namespace: int
 
-    def __init__(self, end: _socket.socket) -> None:
+
+class Stopped(NamedTuple):
+    signal: int
+
+
+class Ended(NamedTuple):
+    exit_code: int
+    timed_out: bool
+    # Why corral killed the command, if not for the timeout.
+    killed_because: str | None
+    background: bool
+    # The supervisor adds these two from the guard.
+    refusal: str | None = None
+    blocked: str = ""
+
+
+Message = Notice | Started | Stopped | Ended
+_TYPES: dict[str, Callable[..., Message | CorralError]] = {
+    kind.__name__: kind for kind in (Notice, Started, Stopped, Ended, CorralError, Refused, Unavailable)
+}
+
+
+class MessageSocket:
+    """One end of the connection between a process and its child."""
+
+    def __init__(self, end: socket.socket) -> None:
         self._end = end
         self.fd = end.fileno()
 
-    def send(self, *message: Any) -> None:
-        try:
-            self._end.send(marshal.dumps(message), _socket.MSG_NOSIGNAL)
-        except ConnectionError:
-            pass  # The next `receive` reports it.
+    def send(self, message: Message | CorralError) -> None:
+        if isinstance(message, CorralError):
+            fields: tuple[int | str | None, ...] = (message.message, message.hint)
+        else:
+            fields = (message.value,) if isinstance(message, Notice) else tuple(message)
+        with suppress(ConnectionError):  # The next `receive` reports it.
+            self._end.send(marshal.dumps((type(message).__name__, fields)), socket.MSG_NOSIGNAL)
 
     def receive(self) -> Message:
+        """An error that the other process sent is raised here."""
         try:
             data = self._end.recv(_LONGEST)
         except ConnectionResetError:
-            # The other end left mail unread. What it sent before that is still to be had.
+            # The other process closed with messages unread. What it had sent can still be read.
             data = self._end.recv(_LONGEST)
-        return marshal.loads(data) if data else CLOSED
-
-    def send_failure(self, error: BaseException) -> None:
-        if isinstance(error, CorralError):
-            self.send("failed", type(error).__name__, error.message, error.hint)
-        else:
-            cause = error if isinstance(error, OSError) else repr(error)
-            self.send("failed", "", f"the sandbox failed: {cause}", "`corral doctor` checks this machine.")
+        if not data:
+            return Notice.CLOSED
+        name, fields = marshal.loads(data)
+        message = _TYPES.get(name, CorralError)(*fields)
+        if isinstance(message, CorralError):
+            raise message
+        return message
 
     def close(self) -> None:
         self._end.close()
 
 
-def failure(message: Message) -> CorralError:
-    _, name, cause, hint = message
-    return {"Unavailable": Unavailable, "Refused": Refused}.get(name, CorralError)(cause, hint)
-
-
-def fork(main: Callable[[Channel], object]) -> tuple[int, Channel]:
-    """Run `main` in a child that never returns to the caller's code, and reports its failures."""
-    ours, theirs = map(Channel, _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET))
+def fork(main: Callable[[MessageSocket], object]) -> tuple[int, MessageSocket]:
+    """Run `main` in a child that never returns to the caller's code, and sends its failure to the parent."""
+    ours, theirs = map(MessageSocket, socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET))
     pid = os.fork()
     if pid:
         theirs.close()
@@ -67,16 +99,24 @@ def fork(main: Callable[[Channel], object]) -> tuple[int, Channel]:
         main(theirs)
         os._exit(0)
     except BaseException as error:
-        theirs.send_failure(error)
+        theirs.send(error if isinstance(error, CorralError) else sandbox_failure(error))
     finally:
         os._exit(FAILED)
 
 
+def sandbox_failure(error: BaseException) -> CorralError:
+    cause = error if isinstance(error, OSError) else repr(error)
+    return CorralError(f"the sandbox failed: {cause}", "`corral doctor` checks this machine.")
+
+
+def shell_exit_code(wait_status: int) -> int:
+    code = os.waitstatus_to_exitcode(wait_status)
+    return code if code >= 0 else 128 - code
+
+
 def collect(pid: int) -> None:
-    try:
+    with suppress(ChildProcessError):  # The caller ignores SIGCHLD.
         os.waitpid(pid, 0)
-    except ChildProcessError:  # The caller ignores SIGCHLD.
-        pass
 
 
 class Signals:
@@ -86,13 +126,13 @@ class Signals:
         self.fd, self._writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self.fds = (self.fd, self._writer)
         self._handlers = {}
+        self._wakeup: int | None = None
         try:
-            self._wakeup = _signal.set_wakeup_fd(self._writer, warn_on_full_buffer=False)
+            self._wakeup = signal.set_wakeup_fd(self._writer, warn_on_full_buffer=False)
         except ValueError:
             # Not the main thread: the signals belong to the program that called corral.
-            self._wakeup = None
             return
-        self._handlers = {number: _signal.signal(number, lambda *_: None) for number in numbers}
+        self._handlers = {number: signal.signal(number, lambda *_: None) for number in numbers}
 
     def take(self) -> list[int]:
         try:
@@ -103,14 +143,14 @@ class Signals:
     def take_default_action(self, number: int, target: int) -> None:
         """Send a signal to `target`, which includes this process, as if it had no handler."""
         if number in self._handlers:
-            handler = _signal.signal(number, _signal.SIG_DFL)
+            handler = signal.signal(number, signal.SIG_DFL)
             os.kill(target, number)
-            _signal.signal(number, handler)
+            signal.signal(number, handler)
 
     def close(self) -> None:
         for number, handler in self._handlers.items():
-            _signal.signal(number, _signal.SIG_DFL if handler is None else handler)
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
         if self._wakeup is not None:
-            _signal.set_wakeup_fd(self._wakeup)
+            signal.set_wakeup_fd(self._wakeup)
         os.close(self.fd)
         os.close(self._writer)

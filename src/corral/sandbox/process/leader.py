@@ -4,47 +4,53 @@ It enters the sandbox, starts the command, and stays until the command's last pr
 ends them all at the timeout, at a limit, and when the supervisor dies.
 """
 
-import _signal  # type: ignore[import-not-found]
 import fcntl
 import os
+import signal
 import sys
+import termios
 import time
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from corral.base.errors import CorralError
 from corral.linux import libc
 from corral.sandbox import nesting
-from corral.sandbox.backends.base import Enclosure
-from corral.sandbox.job import Watcher
+from corral.sandbox.backends.base import Sandbox
+from corral.sandbox.job import Proxy, Watcher
 from corral.sandbox.process import descriptors, limits, seccomp
 from corral.sandbox.process.descriptors import Descriptors
-from corral.sandbox.process.ipc import Channel, Signals, failure, fork
-from corral.sandbox.terminal.lending import Screen
-from corral.store.runs import Tree
+from corral.sandbox.process.ipc import (
+    Ended,
+    MessageSocket,
+    Notice,
+    Signals,
+    Started,
+    Stopped,
+    fork,
+    shell_exit_code,
+)
+from corral.sandbox.terminal.lender import TerminalLender
+from corral.store.runs import ProcessSet
 
-if TYPE_CHECKING:
-    from corral.sandbox.network import Proxy
-
-_TIOCSCTTY = 0x540E
 # How long processes get between SIGTERM and SIGKILL, and how often they are counted.
 _GRACE_SECONDS = 2
-_LOOK_SECONDS = 0.1
-_LINGERING_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.1
+_LINGERING_POLL_SECONDS = 0.5
 
 
-class Company(NamedTuple):
+class Services(NamedTuple):
     """What lives in the supervisor beside a command."""
 
     watcher: Watcher | None
-    proxy: "Proxy | None"
-    screen: Screen
+    proxy: Proxy | None
+    lender: TerminalLender
 
 
 class Launch(NamedTuple):
-    enclosure: Enclosure
+    sandbox: Sandbox
     descriptors: Descriptors
-    company: Company
+    services: Services
     # The command's end of its pty.
     terminal: int | None
     # The signals that the caller had blocked, and those that it ignored.
@@ -52,54 +58,35 @@ class Launch(NamedTuple):
     ignored: Collection[int]
 
 
-class Ending(NamedTuple):
-    exit_code: int
-    timed_out: bool
-    # Why corral killed the command, if not for the timeout.
-    killed_because: str | None
-    background: bool
-
-
-def lead(launch: Launch, supervisor: Channel) -> None:
-    enclosure = launch.enclosure
-    _signal.pthread_sigmask(_signal.SIG_SETMASK, _signal.valid_signals() - {_signal.SIGCHLD})
-    children = Signals([_signal.SIGCHLD])
+def lead(launch: Launch, supervisor: MessageSocket) -> None:
+    sandbox = launch.sandbox
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
+    children = Signals([signal.SIGCHLD])
     os.setsid()
     if launch.terminal is not None:
-        fcntl.ioctl(launch.terminal, _TIOCSCTTY, 0)
+        fcntl.ioctl(launch.terminal, termios.TIOCSCTTY, 0)
     libc.adopt_orphans()
-    caps = limits.for_each_process(
-        enclosure.job.policy.limits, own_user_namespace=enclosure.backend == "bubblewrap"
-    )
-    # From here on the files around are the sandbox's, so nothing more may be imported.
+    # From here on an import would read the sandbox's files, which a command may have written.
     sys.meta_path.clear()
-    enclosure.enter(launch.descriptors)
-    pid, command = fork(lambda leader: _start_command(launch, caps, leader))
-    tree = Tree(os.getpid(), enclosure.user_namespace)
+    sandbox.enter(launch.descriptors)
+    pid, command = fork(lambda leader: _start_command(launch, leader))
+    tree = ProcessSet(os.getpid(), sandbox.user_namespace)
     try:
-        descriptors.close_all_but(
-            {
-                supervisor.fd,
-                command.fd,
-                enclosure.proc,
-                *children.fds,
-                *launch.descriptors.needed_afterwards(),
-            }
-        )
-        if (message := command.receive())[0] == "failed":
-            raise failure(message)
-        supervisor.send("started", pid, *tree)
+        own = {supervisor.fd, command.fd, sandbox.proc, *children.fds}
+        descriptors.close_all_but(own | launch.descriptors.needed_afterwards())
+        command.receive()  # CONFINED, or it raises the reason why not.
+        supervisor.send(Started(pid, *tree))
         _Run(launch, pid, tree, supervisor, command, children).follow()
     except BaseException:
-        tree.kill(enclosure.proc)
+        tree.kill(sandbox.proc)
         raise
 
 
-def _start_command(launch: Launch, caps: list[tuple[int, int]], leader: Channel) -> None:
-    enclosure, job, watcher = launch.enclosure, launch.enclosure.job, launch.company.watcher
+def _start_command(launch: Launch, leader: MessageSocket) -> None:
+    sandbox, job, watcher = launch.sandbox, launch.sandbox.job, launch.services.watcher
     libc.die_with_parent()
     if libc.wait_for([leader.fd], timeout=0):
-        return  # The leader never speaks, so it died too soon for that.
+        return  # The leader sends nothing, so this is the end of file: it has died already.
     os.setpgid(0, 0)
     if launch.terminal is not None:
         os.tcsetpgrp(launch.terminal, os.getpid())
@@ -112,29 +99,34 @@ def _start_command(launch: Launch, caps: list[tuple[int, int]], leader: Channel)
             f"the sandbox cannot use {job.cwd} as its working folder: {error.strerror}",
             "Run the command from the workspace, or allow this folder with --allow.",
         ) from None
-    enclosure.restrict()
-    seccomp.install(guarded=watcher is not None, offline=enclosure.offline)
-    leader.send("confined")
+    sandbox.restrict()
+    seccomp.install(guarded=watcher is not None, offline=sandbox.offline)
+    leader.send(Notice.CONFINED)
     if watcher is not None:
-        watcher.confine(enclosure.backend)
-    for number in _signal.valid_signals():
+        watcher.confine(sandbox.backend)
+    for number in signal.valid_signals():
         if number in launch.ignored:
-            _signal.signal(number, _signal.SIG_IGN)
-        elif callable(_signal.getsignal(number)):
-            _signal.signal(number, _signal.SIG_DFL)
-    for kind, value in caps:
-        sys.modules["resource"].setrlimit(kind, (value, value))
-    _signal.pthread_sigmask(_signal.SIG_SETMASK, launch.blocked)
-    nesting.become(job.argv, ".", enclosure.env)
+            signal.signal(number, signal.SIG_IGN)
+        elif callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+    limits.apply(job.policy.limits, own_user_namespace=sandbox.backend == "bubblewrap")
+    signal.pthread_sigmask(signal.SIG_SETMASK, launch.blocked)
+    nesting.become(job.argv, ".", sandbox.env)
 
 
 class _Run:
     def __init__(
-        self, launch: Launch, pid: int, tree: Tree, supervisor: Channel, command: Channel, children: Signals
+        self,
+        launch: Launch,
+        pid: int,
+        tree: ProcessSet,
+        supervisor: MessageSocket,
+        command: MessageSocket,
+        children: Signals,
     ) -> None:
         self.launch, self.pid, self.tree = launch, pid, tree
         self.supervisor, self.command, self.children = supervisor, command, children
-        self.job, self.proc = launch.enclosure.job, launch.enclosure.proc
+        self.job, self.proc = launch.sandbox.job, launch.sandbox.proc
         self.deadline = None if self.job.timeout is None else time.monotonic() + self.job.timeout
         self.exit_code: int | None = None
         self.has_children = True
@@ -143,25 +135,22 @@ class _Run:
 
     def follow(self) -> None:
         while self.exit_code is None:
-            self._wait(_LOOK_SECONDS if limits.need_watching(self.job.policy.limits) else None)
-        if (message := self.command.receive())[0] == "failed":
-            raise failure(message)
+            self._wait(_POLL_SECONDS if limits.need_watching(self.job.policy.limits) else None)
+        self.command.receive()  # Raises if the process failed before its exec.
         if self.job.overlay:
             self._kill()
         self.launch.descriptors.pass_on_position()
         background = self._anything_left()
-        self.supervisor.send(
-            "ended", *Ending(self.exit_code, self.timed_out, self.killed_because, background)
-        )
+        self.supervisor.send(Ended(self.exit_code, self.timed_out, self.killed_because, background))
         while background:
-            self._wait(_LINGERING_LOOK_SECONDS)
+            self._wait(_LINGERING_POLL_SECONDS)
             background = self._anything_left()
 
     def _wait(self, longest: float | None) -> None:
         if self.deadline is not None:
             longest = min(self.deadline - time.monotonic(), longest or 3600)
         if self.supervisor.fd in libc.wait_for([self.supervisor.fd, self.children.fd], timeout=longest):
-            # It never speaks, so it has died or is giving up.
+            # The supervisor sends nothing, so it has died or closed its end.
             self._kill()
             os._exit(0)
         self.children.take()
@@ -180,10 +169,9 @@ class _Run:
             while (found := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
                 pid, status = found
                 if pid == self.pid and os.WIFSTOPPED(status):
-                    self.supervisor.send("stopped", os.WSTOPSIG(status))
+                    self.supervisor.send(Stopped(os.WSTOPSIG(status)))
                 elif pid == self.pid and self.exit_code is None:
-                    code = os.waitstatus_to_exitcode(status)
-                    self.exit_code = code if code >= 0 else 128 - code
+                    self.exit_code = shell_exit_code(status)
         except ChildProcessError:
             self.has_children = False
 
@@ -192,10 +180,10 @@ class _Run:
         return bool(self.tree.members(self.proc)) if self.tree.user_namespace else self.has_children
 
     def _terminate(self) -> None:
-        self.tree.signal(self.proc, _signal.SIGTERM)
-        self.tree.signal(self.proc, _signal.SIGCONT)
-        patience = time.monotonic() + _GRACE_SECONDS
-        while self._anything_left() and time.monotonic() < patience:
+        self.tree.send_signal(self.proc, signal.SIGTERM)
+        self.tree.send_signal(self.proc, signal.SIGCONT)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self._anything_left() and time.monotonic() < deadline:
             time.sleep(0.01)
             self._reap()
         self._kill()

@@ -3,6 +3,8 @@
 import os
 import signal
 
+from corral.sandbox.process.ipc import shell_exit_code
+
 _SENT_BY_KERNEL = 0x80
 _NOT_FORWARDED = {signal.SIGKILL, signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
 
@@ -23,14 +25,13 @@ def serve_as_init() -> None:
     while True:
         _reap(child)
         sent = signal.sigwaitinfo(awaited)
-        # The terminal signals the whole group, but tells only the session's leader that it hung up.
-        is_news = sent.si_code != _SENT_BY_KERNEL or sent.si_signo == signal.SIGHUP
-        if is_news and sent.si_signo != signal.SIGCHLD:
+        # The child gets the terminal's signals by itself, except SIGHUP, which goes to the session's leader.
+        is_for_child = sent.si_code != _SENT_BY_KERNEL or sent.si_signo == signal.SIGHUP
+        if is_for_child and sent.si_signo != signal.SIGCHLD:
             os.kill(child, sent.si_signo)
 
 
 def _reap(child: int) -> None:
     while (found := os.waitpid(-1, os.WNOHANG))[0]:
         if found[0] == child:
-            code = os.waitstatus_to_exitcode(found[1])
-            os._exit(code if code >= 0 else 128 - code)
+            os._exit(shell_exit_code(found[1]))

@@ -4,10 +4,10 @@ import errno
 import socket
 from typing import NamedTuple
 
+from corral.base import confinement
 from corral.base.errors import CorralError
 from corral.linux import bpf
 from corral.linux.bpf import ALLOW, argument, fail, when
-from corral.sandbox import nesting
 
 
 class _Numbers(NamedTuple):
@@ -26,7 +26,7 @@ _IO_URING_SETUP = 425
 
 
 def install(*, guarded: bool, offline: bool) -> None:
-    """Marks the sandbox for `nesting`, closes the kernel's keyrings and, if `offline`, the network."""
+    """Marks the sandbox for `confinement`, closes the kernel's keyrings and, if `offline`, the network."""
     numbers = _MACHINES.get(bpf.MACHINE)
     if numbers is None:
         if offline:
@@ -34,8 +34,8 @@ def install(*, guarded: bool, offline: bool) -> None:
                 f"only bubblewrap can cut off the network on {bpf.MACHINE}", "See `corral doctor`."
             )
         return
-    marker = fail(nesting.GUARDED if guarded else nesting.UNGUARDED)
-    calls = {numbers.getsid: argument(0) + when(nesting.PROBE, marker) + ALLOW}
+    marker = fail(confinement.GUARDED if guarded else confinement.UNGUARDED)
+    calls = {numbers.getsid: argument(0) + when(confinement.PROBE, marker) + ALLOW}
     calls |= dict.fromkeys(numbers.keyring, fail(errno.ENOSYS))
     if offline:
         local = when(socket.AF_UNIX, ALLOW) + when(socket.AF_NETLINK, ALLOW)

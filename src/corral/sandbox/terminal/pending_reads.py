@@ -8,7 +8,7 @@ import os
 import select
 import sys
 
-from corral.store.runs import read_proc
+from corral.linux import proc
 
 # The numbers of (select, pselect6) and of (poll, ppoll).
 _SELECTS, _POLLS = ((23, 270), (7, 271)) if os.uname().machine == "x86_64" else ((72,), (73,))
@@ -28,20 +28,16 @@ def is_reading(terminal: int) -> bool:
 def is_polling(terminal: int, session: int) -> bool:
     """Whether a process of the session waits for the terminal in select(), poll() or epoll."""
     device = os.fstat(terminal)
-    proc = os.open("/proc", os.O_RDONLY)
-    try:
-        for pid in filter(str.isdigit, os.listdir(proc)):
-            try:
-                if os.getsid(int(pid)) == session and any(
-                    _is_terminal(f"/proc/{pid}/fd/{fd}", device) for fd in _awaited(proc, pid)
-                ):
-                    return True
-            except PermissionError:
-                return True  # Better to lose a line that was typed ahead than to hang.
-            except OSError:
-                pass
-    finally:
-        os.close(proc)
+    for pid in proc.pids():
+        try:
+            if os.getsid(pid) == session and any(
+                _is_terminal(f"/proc/{pid}/fd/{fd}", device) for fd in _awaited(pid)
+            ):
+                return True
+        except PermissionError:
+            return True  # Better to lose a line that was typed ahead than to hang.
+        except OSError:
+            pass
     return False
 
 
@@ -50,20 +46,20 @@ def _is_terminal(path: str, device: os.stat_result) -> bool:
     return os.path.samestat(status, device) or status.st_rdev == os.makedev(5, 0)  # /dev/tty
 
 
-def _awaited(proc: int, pid: str) -> set[int]:
+def _awaited(pid: int) -> set[int]:
     found = set()
     for fd in os.listdir(f"/proc/{pid}/fd"):
-        for line in read_proc(proc, f"{pid}/fdinfo/{fd}").splitlines():
+        for line in proc.read(f"{pid}/fdinfo/{fd}").splitlines():
             if line.startswith(b"tfd:") and int(line.split()[3], 16) & select.EPOLLIN:
                 found.add(int(line.split()[1]))
     for thread in os.listdir(f"/proc/{pid}/task"):
-        call = read_proc(proc, f"{pid}/task/{thread}/syscall").split()
+        call = proc.read(f"{pid}/task/{thread}/syscall").split()
         if len(call) > 3:
             found |= _named_in_call(pid, int(call[0]), int(call[1], 16), int(call[2], 16))
     return found
 
 
-def _named_in_call(pid: str, number: int, first: int, second: int) -> set[int]:
+def _named_in_call(pid: int, number: int, first: int, second: int) -> set[int]:
     if number in _SELECTS and second:
         count = min(first, _MOST_DESCRIPTORS)
         bits = int.from_bytes(_memory(pid, second, (count + 7) // 8), sys.byteorder)
@@ -74,6 +70,6 @@ def _named_in_call(pid: str, number: int, first: int, second: int) -> set[int]:
     return set()
 
 
-def _memory(pid: str, address: int, length: int) -> bytes:
+def _memory(pid: int, address: int, length: int) -> bytes:
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as file:
         return os.pread(file.fileno(), length, address).ljust(length, b"\0")

@@ -6,14 +6,15 @@ lines and sends Ctrl-C to the whole pipeline, and a line is fetched only when th
 one. Once the command changes a setting, the real terminal goes raw and every key is passed on.
 """
 
-import _signal  # type: ignore[import-not-found]
 import fcntl
 import os
 import select
+import signal
 import sys
 import termios
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from corral.linux import libc
@@ -24,8 +25,8 @@ _TIOCGDEV, _TIOCSPTLCK, _TIOCGPTPEER = 0x80045432, 0x40045431, 0x5441
 _INPUT, _OUTPUT, _LOCAL, _KEYS = 0, 1, 3, 6
 _NEWLINES = termios.OPOST | termios.ONLCR
 _CHUNK = 1 << 16
-# Nothing tells of a change to a pty's settings, or of a new reader, so they are looked for.
-_LOOK_SECONDS = 0.03
+# The kernel reports neither a change to a pty's settings nor a new reader, so both are polled.
+_POLL_SECONDS = 0.03
 
 Settings = list[Any]
 
@@ -36,7 +37,7 @@ def _device(fd: int) -> bytes | None:
 
 class Terminal:
     def __init__(self, real: int, open_pty: Callable[[], int]) -> None:
-        """Takes `real` over."""
+        """`close` closes `real` too."""
         self.real = real
         self.pty = open_pty()
         os.set_blocking(self.pty, False)
@@ -53,11 +54,11 @@ class Terminal:
         self._saved: Settings | None = None
         self._raw: Settings | None = None
         self._to_command = self._to_user = self._echo = b""
-        self._next_look = 0.0
+        self._next_poll = 0.0
         self._paused = self._gone = False
         self._display, self._after_question = Display(), b""
 
-    def stand_in_for(self, stdio: list[int]) -> list[int]:
+    def substitute_pty(self, stdio: list[int]) -> list[int]:
         return [self.commands_end if _device(fd) == _device(self.real) else fd for fd in stdio]
 
     def attach(self, command: int, session: int) -> None:
@@ -72,10 +73,8 @@ class Terminal:
         return self._command if group in (0, self._session) else group
 
     def resize(self) -> None:
-        try:
+        with suppress(OSError):
             fcntl.ioctl(self.pty, termios.TIOCSWINSZ, fcntl.ioctl(self.real, termios.TIOCGWINSZ, bytes(8)))
-        except OSError:
-            pass
 
     def relay_until(self, others: list[int]) -> set[int]:
         """Pass keys and output on until one of `others` is ready."""
@@ -87,9 +86,9 @@ class Terminal:
                 reads.append(self.pty)
             if self._to_command:
                 writes.append(self.pty)
-            elif not self._gone and time.monotonic() >= self._next_look:
+            elif not self._gone and time.monotonic() >= self._next_poll:
                 reads.append(self.real)
-            ready = libc.wait_for(reads, writes, _LOOK_SECONDS)
+            ready = libc.wait_for(reads, writes, _POLL_SECONDS)
             if self.pty in ready and not self._to_user:
                 self._take_output()
             # Before the output, which may be the prompt for a password.
@@ -122,7 +121,7 @@ class Terminal:
 
     def _take_input(self) -> None:
         if not self.is_raw and not self._is_awaited():
-            self._next_look = time.monotonic() + _LOOK_SECONDS
+            self._next_poll = time.monotonic() + _POLL_SECONDS
             return
         by_line = not self.is_raw and self._untouched[_LOCAL] & termios.ICANON
         try:
@@ -133,14 +132,16 @@ class Terminal:
             data = b""
         if not data and not os.isatty(self.real):
             self._gone = True
-            signal_group(self.foreground_group(), _signal.SIGHUP)
+            with suppress(ProcessLookupError, PermissionError):
+                if (group := self.foreground_group()) > 0:
+                    os.killpg(group, signal.SIGHUP)
         if by_line:
             if self._untouched[_LOCAL] & termios.ECHO:
                 self._echo += data.replace(b"\n", b"\r\n")  # The real terminal has shown it.
             if not data.endswith(b"\n"):
                 data += self._untouched[_KEYS][termios.VEOF]
             # Give the reader time to wake, or it would seem to wait for the next line too.
-            self._next_look = time.monotonic() + _LOOK_SECONDS / 3
+            self._next_poll = time.monotonic() + _POLL_SECONDS / 3
         self._to_command = data
 
     def _read_line(self) -> bytes:
@@ -188,7 +189,7 @@ class Terminal:
             termios.tcsetattr(self.real, termios.TCSANOW, raw)
         except termios.error:
             return
-        self._saved, self._raw, self._next_look = saved, raw, 0.0
+        self._saved, self._raw, self._next_poll = saved, raw, 0.0
 
     def _fetch_whole_lines(self) -> None:
         """Take what was typed ahead now, since a Ctrl-D among it would turn into a NUL."""
@@ -200,14 +201,12 @@ class Terminal:
 
     def restore(self) -> None:
         if self._saved is not None:
-            try:
+            with suppress(termios.error):
                 termios.tcsetattr(self.real, termios.TCSANOW, self._saved)
-            except termios.error:
-                pass
             self._saved = self._raw = None
 
     def flush(self, linger: float = 0) -> None:
-        """Show what the command has written. Background work that writes on cannot hold this up."""
+        """Show what the command has written. It returns even if background work keeps writing."""
         deadline = time.monotonic() + linger
         for _ in range(32):
             self._show_all()
@@ -230,14 +229,14 @@ class Terminal:
 
     def resume(self) -> None:
         self._paused = False
-        # First, so that the drawing meets the settings that it was written for.
+        # Restore the command's settings first, since its screen was drawn for them.
         self._follow_settings()
         self._to_user += self._after_question
         if self._display.needs_redrawing:
             # Programs ignore a SIGWINCH that changes nothing.
             rows, columns = termios.tcgetwinsize(self.pty)
             termios.tcsetwinsize(self.pty, (rows + 1, columns))
-            time.sleep(3 * _LOOK_SECONDS)
+            time.sleep(3 * _POLL_SECONDS)
         self.resize()
 
     def close(self) -> None:
@@ -248,14 +247,6 @@ class Terminal:
     def close_in_supervisor(self) -> None:
         os.close(self.real)
         os.close(self._probe)
-
-
-def signal_group(group: int, number: int) -> None:
-    try:
-        if group > 0:
-            os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):
-        pass
 
 
 def _read_some(fd: int, most: int) -> bytes:

@@ -7,159 +7,178 @@ variables and credentials of another.
 
 import errno
 import os
-from collections.abc import Generator
 
 from corral.base.errors import CorralError
 from corral.linux import landlock, libc
-from corral.sandbox.backends.base import Enclosure
-from corral.sandbox.backends.bubblewrap import shared_namespaces, spawn
-from corral.sandbox.backends.bubblewrap.user_namespace import Identity
-from corral.sandbox.job import Job, Opening
+from corral.sandbox.backends.base import Sandbox
+from corral.sandbox.backends.bubblewrap import spawn
+from corral.sandbox.backends.bubblewrap.shared_namespaces import Lease
+from corral.sandbox.backends.bubblewrap.user_namespace import UserNamespace
+from corral.sandbox.job import ExtraAccess, Job, Unavailable
 from corral.sandbox.plan import caches, environment, host_sockets, mounts
 from corral.sandbox.process.descriptors import Descriptors
-from corral.sandbox.process.ipc import Unavailable
+
+HAS_OVERLAY = (0, 11)
+# As uid 0, bubblewrap needs no second user namespace. `enter` maps the user's ids back.
+_NEW_USER = ["--unshare-user", "--uid", "0", "--gid", "0"]
+_NEW_PIDS = ["--unshare-pid", "--as-pid-1"]
 
 
-class Bubblewrap(Enclosure):
+def require_namespaces(program: spawn.Program, *, own_network: bool) -> None:
+    """Only this trial can allow a fallback: a command could cause other errors, to weaken the sandbox."""
+    if said := program.failure_with(_NEW_USER + ["--unshare-net"] * own_network):
+        raise Unavailable("user namespaces are forbidden here", f"bubblewrap says: {said.partition('. ')[0]}")
+
+
+class Bubblewrap(Sandbox):
     backend = "bubblewrap"
 
-    def __init__(self, job: Job, opening: Opening, *, guarded: bool) -> None:
+    def __init__(self, job: Job, extra: ExtraAccess, *, guarded: bool) -> None:
         super().__init__(job)
-        scope = job.policy.scope
-        try:
-            self._bwrap = scope.trusted_program("bwrap")
-        except CorralError:
-            raise Unavailable("there is no bubblewrap outside the writable paths") from None
-        self._bash = "/bin/bash" if os.path.exists("/bin/bash") else scope.trusted_program("bash")
+        self._program = spawn.Program(job.policy.scope)
         self._own_network = job.policy.network.mode != "host"
         services = () if self._own_network else host_sockets.name_services()
-        shown = (*opening.mounts, *zip(services, services, strict=True))
-        self.revealed = tuple(place for _, place in opening.mounts)
+        shown = (*extra.mounts, *zip(services, services, strict=True))
+        self.revealed = tuple(place for _, place in extra.mounts)
         self.sockets = tuple(place for source, place in shown if host_sockets.exists(source))
-        self._refuses_sockets = landlock.version() >= landlock.HAS_CONNECT
-        self._view = mounts.plan(job, shown, guarded=guarded, mask_sockets=not self._refuses_sockets)
+        refuses_sockets = landlock.version() >= landlock.HAS_CONNECT
+        self._view = mounts.plan(job, shown, guarded=guarded, mask_sockets=not refuses_sockets)
         self.private, self.git_folders = self._view.private, self._view.git_folders
-        self.env = environment.of(job, opening, self._private_variables())
-        self._building = self._build()
+        self.env = environment.of(job, extra, self._private_variables())
+        self._building: spawn.Building | None = None
+        self._shared: dict[str, int] = {}
+        # Closed once the sandbox is built. The first is the waiting shell's stdin.
+        self._temporary: list[int] = []
         try:
-            next(self._building)
+            self._begin()
         except BaseException:
             self.close()
             raise
 
-    def complete(self) -> None:
-        for _ in self._building:
-            pass
-
-    def close(self) -> None:
-        self._building.close()
-        super().close()
-
     def _private_variables(self) -> dict[str, str]:
         env, scope = self.job.env, self.job.policy.scope
-        found = caches.variables(self._view.cache, env, scope)
+        found = caches.variables(self._view.cache, "/tmp", env, scope)
         if self._view.cache in self.private:
             found |= caches.npm_settings(self._view.cache, scope.cache_store, env, scope, self.revealed)
-        for name in ("TMPDIR", "TMP", "TEMP"):
-            if env.get(name) and not environment.is_writable(env[name], scope):
-                found[name] = "/tmp"
         return found
 
-    def _build(self) -> Generator[None, None, None]:
+    def _begin(self) -> None:
+        """Start bubblewrap, to make new namespaces or to add this run's mounts to the shared ones."""
         for mount in self._view.mounts:
             if mount.kind == "overlay":
                 os.makedirs(f"{mount.layer}/upper", exist_ok=True)
                 os.makedirs(f"{mount.layer}/work", exist_ok=True)
                 os.chmod(f"{mount.layer}/upper", os.stat(mount.source).st_mode)
-        if self.job.overlay:
-            # A dry run's `kill` must hit nothing real.
-            reader, writer = os.pipe()
-            self.hold(writer)
-            yield from self._found(reader)
+        # A dry run shares nothing, so that its `kill` hits nothing real.
+        self._lease = None if self.job.overlay else Lease(self)
+        if self._lease is None:
+            self._temporary = list(os.pipe())
+            self.hold(self._temporary.pop())
+        elif self._lease.init_pid:
+            self._temporary = list(os.pipe())
+            self.own_pids = not os.path.samefile(f"/proc/{self._lease.init_pid}/ns/pid", "/proc/self/ns/pid")
+            self._open_shared(self._lease.init_pid)
+        else:
+            self._temporary = [self._lease.reader]
+        self.own_pids |= not self.init_pid
+        self._start()
+
+    def _start(self) -> None:
+        if self.init_pid:
+            flags = ["--userns", str(self._shared["user"])]
+            flags += ["--pidns", str(self._shared["pid"])] if self.own_pids else []
+        else:
+            flags = _NEW_USER + ["--unshare-net"] * self._own_network + _NEW_PIDS * self.own_pids
+        flags += ["--unshare-ipc", *spawn.mount_arguments(self._view.mounts, own_pids=self.own_pids)]
+        self._building = self._program.start(flags, self._temporary[0], list(self._shared.values()))
+
+    def complete(self) -> None:
+        shell = self._wait_for_bubblewrap()
+        self._open_own(shell)
+        if self.init_pid:
+            # The descriptors now keep this run's mounts. End the shell, so that the command does not see it.
+            gone = self.hold(os.pidfd_open(shell))
+            self._close_temporary()
+            libc.wait_for([gone], timeout=1)
             return
-        with shared_namespaces.lease(self.job.policy.workspace, self.job.policy.network.mode) as lease:
-            self.hold(lease.fd)
-            if not lease.backup:
-                lease.announce((yield from self._found(lease.reader)))
-                return
-        yield from self._join(lease.backup)
+        self._close_temporary()
+        self._open_shared(shell)
+        if self._lease:
+            self._lease.announce(shell)
 
-    def _found(self, lease: int) -> Generator[None, None, int]:
-        # As uid 0, bubblewrap needs no second user namespace; `enter` maps the user's back.
-        flags = ["--unshare-user", "--uid", "0", "--gid", "0"] + ["--unshare-net"] * self._own_network
+    def _wait_for_bubblewrap(self) -> int:
+        assert self._building
         try:
-            try:
-                self.own_pids = True
-                backup = yield from self._start([*flags, "--unshare-pid", "--as-pid-1"], lease)
-            except spawn.NoFreshProc:
-                # With the container's /proc, `ps` and `kill` only agree on the container's pids.
-                self.own_pids = False
-                backup = yield from self._start(flags, lease)
-        finally:
-            os.close(lease)
-        self._open_shared(backup)
-        self._open_own(backup)
-        return backup
+            return self._building.wait()
+        except spawn.StartFailed as error:
+            said = error.message
+        if (
+            self.own_pids
+            and not self.init_pid
+            and self._program.failure_with([*_NEW_USER, *_NEW_PIDS, "--proc", "/proc"])
+        ):
+            # A container that hides parts of its /proc forbids a new one. With the container's /proc,
+            # `ps` and `kill` agree only on the container's pids.
+            self.own_pids = False
+            self._start()
+            return self._wait_for_bubblewrap()
+        require_namespaces(self._program, own_network=self._own_network)
+        if not self.job.overlay:
+            raise CorralError(f"bubblewrap failed: {said}", "`corral doctor` checks this machine.")
+        if self._program.version() < HAS_OVERLAY:
+            raise CorralError(
+                "a dry run needs bubblewrap 0.11 or later", "Install a newer one; conda-forge has it."
+            )
+        raise CorralError(
+            f"bubblewrap failed: {said}",
+            "The file system of corral's state folder must be able to hold an overlay. In a container, mount"
+            " a volume there; elsewhere, point XDG_STATE_HOME at a local disk.",
+        )
 
-    def _join(self, backup: int) -> Generator[None, None, None]:
-        self.own_pids = not os.path.samefile(f"/proc/{backup}/ns/pid", "/proc/self/ns/pid")
-        self._open_shared(backup)
-        flags = ["--userns", str(self._shared["user"])]
-        if self.own_pids:
-            flags += ["--pidns", str(self._shared["pid"])]
-        reader, writer = os.pipe()
-        try:
-            builder = yield from self._start(flags, reader, *self._shared.values())
-            self._open_own(builder)
-            gone = self.hold(os.pidfd_open(builder))
-        finally:
-            os.close(reader)
-            os.close(writer)
-        # The descriptors keep its mounts. The command should not find it among its processes.
-        libc.wait_for([gone], timeout=1)
+    def _close_temporary(self) -> None:
+        while self._temporary:
+            os.close(self._temporary.pop())
 
-    def _start(self, flags: list[str], stdin: int, *passed: int) -> Generator[None, None, int]:
-        arguments = [
-            *flags,
-            "--unshare-ipc",
-            *spawn.mount_arguments(self._view.mounts, own_pids=self.own_pids),
-        ]
-        return spawn.start(self._bwrap, self._bash, arguments, stdin, passed)
+    def close(self) -> None:
+        if self._building:
+            self._building.close()
+        self._close_temporary()
+        super().close()
 
     def _open(self, pid: int, name: str) -> int:
         return self.hold(os.open(f"/proc/{pid}/{name}", os.O_RDONLY))
 
-    def _open_shared(self, backup: int) -> None:
-        self.backup = backup
+    def _open_shared(self, init_pid: int) -> None:
+        self.init_pid = init_pid
         names = ["user"] + ["pid"] * self.own_pids + ["net"] * self._own_network
-        self._shared = {name: self._open(backup, f"ns/{name}") for name in names}
+        self._shared = {name: self._open(init_pid, f"ns/{name}") for name in names}
 
-    def _open_own(self, builder: int) -> None:
-        self._own = [self._open(builder, "ns/ipc"), self._open(builder, "ns/mnt")]
-        self._terminals = self._open(builder, "root/dev/pts")
-        self.proc = self._open(builder, "root/proc")
+    def _open_own(self, shell: int) -> None:
+        self._own = [self._open(shell, "ns/ipc"), self._open(shell, "ns/mnt")]
+        self._terminals = self._open(shell, "root/dev/pts")
+        self.proc = self._open(shell, "root/proc")
 
     def open_pty(self) -> int:
-        # One of the sandbox's own, so that it has a name there.
+        # From the sandbox's /dev/pts, so that `tty` can name it there.
         return os.open("ptmx", os.O_RDWR | os.O_NOCTTY, dir_fd=self._terminals)
 
     def enter(self, descriptors: Descriptors) -> None:
-        identity = Identity(self._bwrap, self._bash)
+        own = UserNamespace(self._program)
         libc.enter_namespace(self._shared["user"])
-        identity.prepare()
+        own.prepare()
         for name in self._shared.keys() - {"user"}:
             libc.enter_namespace(self._shared[name])
         descriptors.protect_input()
         for fd in self._own:
             libc.enter_namespace(fd)
-        for seal in self._view.seals:
-            _apply(seal)
-        user_namespace = identity.assume()
+        for protection in self._view.protections:
+            _apply(protection)
+        user_namespace = own.enter()
         if self.own_pids:
             self.user_namespace = user_namespace
 
     def restrict(self) -> None:
-        """Shut out the sockets that no mount can: abstract ones, and those bound after this."""
+        """Block the sockets that a mount cannot cover: abstract ones, and those bound later."""
         reachable = (
             *self.job.policy.scope.allowed,
             *self.private,
@@ -176,8 +195,8 @@ class Bubblewrap(Enclosure):
         )
 
 
-def _apply(seal: mounts.Seal) -> None:
-    kind, path = seal
+def _apply(protection: mounts.Protection) -> None:
+    kind, path = protection
     try:
         if kind in ("pin", "read-only"):
             libc.bind(path, path)
@@ -186,7 +205,7 @@ def _apply(seal: mounts.Seal) -> None:
         elif os.path.isdir(path):
             libc.mount_empty_folder(path, 0o500 if kind == "empty" else 0)
         else:
-            libc.bind(f"{mounts.STANDINS}/{'empty' if kind == 'empty' else 'closed'}", path)
+            libc.bind(f"{mounts.PLACEHOLDERS}/{'empty' if kind == 'empty' else 'closed'}", path)
     except OSError as error:
         # It has gone since the plan was made, or lies in a hidden folder.
         if error.errno != errno.ENOENT:

@@ -4,38 +4,26 @@ bubblewrap builds the namespaces around a shell that only waits. The command's p
 them itself, so no signal, exit code or error message of the command passes through bubblewrap.
 """
 
+import json
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from corral.base.errors import CorralError
+from corral.model.scope import Scope
+from corral.sandbox.job import Unavailable
 from corral.sandbox.plan.mounts import Mount
 from corral.sandbox.process import descriptors
-from corral.sandbox.process.ipc import Unavailable, collect
 
 # As process 1, bash reaps orphans while it waits, and takes no signal that it has no handler for.
 _WAIT = "trap '' INT; printf '\\0'; exec >&- 2>&-; read"
-
 _FLAGS = {"read": "--ro-bind", "write": "--bind", "device": "--dev-bind", "link": "--symlink"}
-# How bubblewrap says that it may not make or use a user namespace. Only these allow a fallback:
-# a command could cause other errors, to get the weaker back end.
-_FORBIDDEN = (
-    "No permissions to creat",
-    "Creating new namespace failed",
-    "setting up uid map",
-    "setting up gid map",
-    "error writing to setgroups",
-    "loopback: Failed RTM_NEW",
-    "Failed to make / slave",
-    "Failed to mount tmpfs",
-    "pivot_root",
-    "Unexpected capabilities",
-)
 
-_children: list[int] = []
+_children: set[int] = set()
 
 
-class NoFreshProc(CorralError):
-    """A container hides parts of its /proc, so the kernel refuses to mount another."""
+class StartFailed(CorralError):
+    """The message is what bubblewrap printed. It is for people, and nothing is concluded from it."""
 
 
 def mount_arguments(mounts: Sequence[Mount], *, own_pids: bool) -> Iterator[str]:
@@ -55,47 +43,80 @@ def mount_arguments(mounts: Sequence[Mount], *, own_pids: bool) -> Iterator[str]
             yield from ("--remount-ro", mount.path)
 
 
-def start(
-    bwrap: str, bash: str, arguments: Sequence[str], stdin: int, passed: Sequence[int] = ()
-) -> Generator[None, None, int]:
-    """Build a sandbox that lasts until `stdin` ends. Returns the pid of the shell that waits in it.
+class Program:
+    """The machine's bubblewrap."""
 
-    It yields once bubblewrap is at work, so that the caller can do something else meanwhile.
-    """
-    _reap()
-    output, output_end = os.pipe()
-    info, info_end = os.pipe()
-    argv = [bwrap, "--cap-drop", "ALL", "--info-fd", str(info_end), *arguments]
-    actions: list[tuple[int, ...]] = [(os.POSIX_SPAWN_CLOSE, fd) for fd in descriptors.inherited()]
-    # bubblewrap holds `info` too: with no reader left, it would die at its report and strand its child.
-    moves = {0: stdin, 1: output_end, 2: output_end} | {fd: fd for fd in (info, info_end, *passed)}
-    actions += [(os.POSIX_SPAWN_DUP2, source, target) for target, source in moves.items()]
-    try:
+    def __init__(self, scope: Scope) -> None:
         try:
-            shell = ["--chdir", "/", "--", bash, "--norc", "-c", _WAIT, "corral"]
-            pid = os.posix_spawn(bwrap, argv + shell, {}, file_actions=actions, setsid=True)
+            self.path = scope.trusted_program("bwrap")
+        except CorralError:
+            raise Unavailable("there is no bubblewrap outside the writable paths") from None
+        self._bash = "/bin/bash" if os.path.exists("/bin/bash") else scope.trusted_program("bash")
+
+    def start(self, arguments: Sequence[str], stdin: int, passed: Sequence[int] = ()) -> "Building":
+        """Have a sandbox built that lasts until `stdin` ends."""
+        info, info_end = os.pipe()
+        shell = ["--chdir", "/", "--", self._bash, "--norc", "-c", _WAIT, "corral"]
+        # bubblewrap holds `info` too: with no reader left, SIGPIPE would kill it and orphan its child.
+        fds = {0: stdin} | {fd: fd for fd in (info, info_end, *passed)}
+        try:
+            output = self._spawn(["--cap-drop", "ALL", "--info-fd", str(info_end), *arguments, *shell], fds)
+        finally:
+            os.close(info_end)
+        return Building(output, info)
+
+    def failure_with(self, flags: Sequence[str]) -> str | None:
+        """Try flags on a fixed sandbox, in which no command has a say. Returns the error, if any."""
+        reader, writer = os.pipe()
+        try:
+            self.start(["--ro-bind", "/", "/", *flags], reader).wait()
+        except StartFailed as error:
+            return error.message
+        finally:
+            os.close(reader)
+            os.close(writer)
+        return None
+
+    def version(self) -> tuple[int, ...]:
+        with open(self._spawn(["--version"], {})) as output:
+            return tuple(int(part) for part in output.read().split()[-1].split(".") if part.isdigit())
+
+    def _spawn(self, arguments: list[str], fds: dict[int, int]) -> int:
+        """Returns the pipe of its output. Not `subprocess`, which is slow to import for every command."""
+        _reap()
+        output, output_end = os.pipe()
+        actions: list[tuple[int, ...]] = [(os.POSIX_SPAWN_CLOSE, fd) for fd in descriptors.inherited()]
+        moves = fds | {1: output_end, 2: output_end}
+        actions += [(os.POSIX_SPAWN_DUP2, source, target) for target, source in moves.items()]
+        try:
+            _children.add(
+                os.posix_spawn(self.path, [self.path, *arguments], {}, file_actions=actions, setsid=True)
+            )
         finally:
             os.close(output_end)
-            os.close(info_end)
-        _children.append(pid)
-        yield
-        said = _read_until(output, b"\0")
-        if not said.endswith(b"\0"):
-            collect(pid)
-            raise _failure(os.fsdecode(said).strip().removeprefix("bwrap: "))
-        return int(_read_until(info, b"}").partition(b'"child-pid":')[2].split()[0].rstrip(b","))
-    finally:
-        os.close(output)
-        os.close(info)
+        return output
 
 
-def start_and_wait(bwrap: str, bash: str, arguments: Sequence[str], stdin: int) -> int:
-    steps = start(bwrap, bash, arguments, stdin)
-    try:
-        while True:
-            next(steps)
-    except StopIteration as done:
-        return int(done.value)
+class Building:
+    """A bubblewrap at work, while its caller does something else."""
+
+    def __init__(self, output: int, info: int) -> None:
+        self._fds = [output, info]
+
+    def wait(self) -> int:
+        """Returns the pid of the shell that waits in the finished sandbox."""
+        output, info = self._fds
+        try:
+            said = _read_until(output, b"\0")
+            if not said.endswith(b"\0"):
+                raise StartFailed(os.fsdecode(said).strip().removeprefix("bwrap: ") or "no reason given")
+            return int(json.loads(_read_until(info, b"}"))["child-pid"])
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        while self._fds:
+            os.close(self._fds.pop())
 
 
 def _read_until(fd: int, end: bytes) -> bytes:
@@ -105,34 +126,10 @@ def _read_until(fd: int, end: bytes) -> bytes:
     return data
 
 
-def _failure(said: str) -> CorralError:
-    if said.startswith(_FORBIDDEN):
-        return Unavailable(
-            "user namespaces are forbidden here", f"bubblewrap says: {said.partition('. ')[0]}"
-        )
-    if said.startswith("Can't mount proc"):
-        return NoFreshProc(f"bubblewrap failed: {said}")
-    if said.startswith("Unknown option --overlay"):
-        return CorralError(
-            "a dry run needs bubblewrap 0.11 or later", "Install a newer one; conda-forge has it."
-        )
-    if said.startswith("Can't make overlay mount"):
-        return CorralError(
-            "the file system of corral's state folder cannot hold an overlay",
-            "In a container, mount a volume there; elsewhere, point XDG_STATE_HOME at a local disk.",
-        )
-    return CorralError(
-        f"bubblewrap failed: {said or 'no reason given'}", "`corral doctor` checks this machine."
-    )
-
-
 def _reap() -> None:
     """Collect earlier bubblewraps, for a caller that runs many commands."""
     for pid in list(_children):
-        try:
+        with suppress(ChildProcessError):
             if not os.waitpid(pid, os.WNOHANG)[0]:
                 continue
-        except ChildProcessError:
-            pass
-        if pid in _children:
-            _children.remove(pid)
+        _children.discard(pid)

@@ -4,32 +4,32 @@ import os
 
 from corral.linux import libc
 from corral.sandbox.backends.bubblewrap import spawn
-from corral.sandbox.process.ipc import Unavailable
+from corral.sandbox.job import Unavailable
 
 APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 
-class Identity:
-    """Made on the host, prepared in the shared user namespace, and assumed when the mounts are done."""
+class UserNamespace:
+    """Made on the host, prepared in the shared user namespace, and entered when the mounts are done."""
 
-    def __init__(self, bwrap_program: str, bash: str) -> None:
-        self._programs = bwrap_program, bash
+    def __init__(self, program: spawn.Program) -> None:
+        self._program = program
         self._uid, self._gid = os.geteuid(), os.getegid()
         self._me = os.open("/proc/self", os.O_PATH)
         self._ready_made: int | None = None
 
     def prepare(self) -> None:
-        """On Ubuntu a namespace that Python makes is useless, for AppArmor trusts only bubblewrap."""
+        """On Ubuntu, AppArmor lets only bubblewrap make a usable namespace, so have it make this one."""
         if not _apparmor_restricts():
             return
         flags = ["--unshare-user", "--uid", str(self._uid), "--gid", str(self._gid), "--ro-bind", "/", "/"]
         reader, writer = os.pipe()
-        pid = spawn.start_and_wait(*self._programs, flags, reader)
+        pid = self._program.start(flags, reader).wait()
         self._ready_made = os.open(f"/proc/{pid}/ns/user", os.O_RDONLY)
         os.close(writer)
         os.wait()
 
-    def assume(self) -> int:
+    def enter(self) -> int:
         """Returns the namespace's inode."""
         try:
             if self._ready_made is not None:

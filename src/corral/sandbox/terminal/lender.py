@@ -1,36 +1,36 @@
 """Lends the terminal, which the front owns, to whichever thread of the supervisor has a question."""
 
-import _thread
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from corral.sandbox.process.ipc import Channel
+from corral.sandbox.process.ipc import MessageSocket, Notice
 
 
-class Screen:
-    def connect(self, front: Channel) -> None:
+class TerminalLender:
+    def connect(self, front: MessageSocket) -> None:
         """Called in the supervisor, before any question."""
         self._front = front
-        self._turn = _thread.allocate_lock()
+        self._turn = threading.Lock()
         self._answered, self._answer = os.pipe()
         self.is_closed = False
 
     @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def borrow(self) -> Iterator[None]:
         if self.is_closed:
             yield
             return
         with self._turn:
-            self._front.send("pause")
+            self._front.send(Notice.PAUSE)
             os.read(self._answered, 1)
             try:
                 yield
             finally:
-                self._front.send("resume")
+                self._front.send(Notice.RESUME)
 
     def lend(self) -> None:
-        """The front has let go of the terminal."""
+        """Called when the front has paused the terminal."""
         os.write(self._answer, b".")
 
     def give_up_terminal(self) -> None:
@@ -40,7 +40,7 @@ class Screen:
             self.close()
 
     def close(self) -> None:
-        """The front has gone, and nobody need wait for it again."""
+        """Called when the front has gone, so that no question waits for it."""
         if not self.is_closed:
             self.is_closed = True
             os.close(self._answer)
