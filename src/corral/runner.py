@@ -14,10 +14,9 @@ from corral.base.text import command_line, say
 from corral.model.effects import Effect, Target, Verdict
 from corral.model.policy import Policy
 from corral.policy import gitmode
-from corral.sandbox import nesting
-from corral.sandbox.backends.base import Enclosure
-from corral.sandbox.credentials import secrets
-from corral.sandbox.job import BorrowScreen
+from corral.sandbox import credentials, launch, nesting
+from corral.sandbox.backends.base import Sandbox
+from corral.sandbox.job import BorrowTerminal
 
 
 class Request(NamedTuple):
@@ -65,7 +64,7 @@ def run(request: Request, policy: Policy) -> int:
 
     # With nothing to ask or count, the empty sandbox is built while the gate signs its record.
     is_plain = verdict.decision == "allow" and not verdict.findings and not verdict.tallies
-    begun = sandbox.begin(job, guarded=_is_guarded(policy)) if is_plain else None
+    begun = launch.begin(job, guarded=_is_guarded(policy)) if is_plain else None
     try:
         return _admit_and_run(request, job, verdict, begun)
     finally:
@@ -73,7 +72,7 @@ def run(request: Request, policy: Policy) -> int:
             begun.close()
 
 
-def _admit_and_run(request: Request, job: sandbox.Job, verdict: Verdict, begun: Enclosure | None) -> int:
+def _admit_and_run(request: Request, job: sandbox.Job, verdict: Verdict, begun: Sandbox | None) -> int:
     act, policy = _act(request), job.policy
     how = request.how_to_ask._replace(preview=partial(_preview, job, verdict))
     admission = gate.admit(act, verdict, policy, how, judge_again=partial(_judge, request, policy))
@@ -85,7 +84,7 @@ def _admit_and_run(request: Request, job: sandbox.Job, verdict: Verdict, begun: 
         watcher = guard.create(
             guard.Run(job, act, verdict, admission, how._replace(deadline=None), _preview, request.wrapped)
         )
-        outcome = sandbox.run(job, watcher, partial(_admit_host, request, job), begun)
+        outcome = launch.run(job, watcher, partial(_admit_host, request, job), begun)
     except CorralError as error:
         gate.finish(admission, policy, error.exit_code, error=error.message)
         raise
@@ -131,7 +130,7 @@ def _job(request: Request, policy: Policy, verdict: Verdict) -> sandbox.Job:
         cwd=request.cwd,
         env=request.env,
         policy=policy,
-        programs=secrets.calls(starts),
+        programs=credentials.calls(starts),
         git_writable=gitmode.is_writable(policy.scope.git, starts, guarded=_is_guarded(policy)),
         timeout=request.timeout,
     )
@@ -142,7 +141,7 @@ def _admit_host(
     job: sandbox.Job,
     host: str,
     port: int,
-    screen: BorrowScreen,
+    screen: BorrowTerminal,
     leads_to: str = "",
 ) -> bool:
     """Whether the command may reach a host that the allowlist lacks, or that `leads_to` such an address."""

@@ -19,7 +19,7 @@ from corral.guard.run import Run
 from corral.linux import proc
 from corral.model.calls import ToolCall
 from corral.model.effects import Effect, Finding, Tally, Target, Verdict, strictest
-from corral.sandbox import Box
+from corral.sandbox import SandboxInfo
 
 _POLL_SECONDS = 0.2
 _LINE = 200
@@ -39,10 +39,10 @@ class Attempt(NamedTuple):
 
 
 class Reporter:
-    def __init__(self, run: Run, box: Box, listener: Listener) -> None:
+    def __init__(self, run: Run, sandbox: SandboxInfo, listener: Listener) -> None:
         self.policy = run.job.policy
         self._run = run
-        self._box = box
+        self._sandbox = sandbox
         self._listener = listener
         # The command whose refusal the runner will report, with exit code 126.
         self.reported: Command | None = None
@@ -194,7 +194,9 @@ class Reporter:
 
     def _how_to_ask(self, caller: Caller, preview: Callable[[], str] | None) -> HowToAsk:
         cancelled = partial(_has_given_up, caller)
-        return self._run.how_to_ask._replace(screen=self._box.screen, preview=preview, cancelled=cancelled)
+        return self._run.how_to_ask._replace(
+            screen=self._sandbox.borrow_terminal, preview=preview, cancelled=cancelled
+        )
 
     def _preview(self, command: Command, attempt: Attempt, verdict: Verdict) -> Callable[[], str] | None:
         """A dry run of the command that asks, or else of the program that is about to start."""

@@ -21,7 +21,7 @@ from corral.guard.programs import Programs
 from corral.guard.reporter import Reporter
 from corral.guard.run import Run
 from corral.linux import bpf, proc
-from corral.sandbox import Box
+from corral.sandbox import SandboxInfo
 
 _TICK_SECONDS = 0.25
 # These change no file, so they do not keep a long-lived program's own command going.
@@ -29,15 +29,15 @@ _INCIDENTAL = ("connect", "kill", "execute", "exit")
 
 
 class Session:
-    def __init__(self, run: Run, box: Box, listener: Listener) -> None:
+    def __init__(self, run: Run, sandbox: SandboxInfo, listener: Listener) -> None:
         job, wrapped, self._run = run.job, run.wrapped, run
         self._listener = listener
         self._workspace = job.policy.workspace
         self._open_files: OpenFiles = OpenFiles(lambda: self._tree.living())
         self._commands = Commands(job.run_id, job.policy, self._open_files, wrapped=wrapped)
-        self._reporter = Reporter(run, box, listener)
-        status = proc.status(box.pid)
-        self._root = Process(box.pid, status.born if status else 0, self._commands.new(run.act.command))
+        self._reporter = Reporter(run, sandbox, listener)
+        status = proc.status(sandbox.pid)
+        self._root = Process(sandbox.pid, status.born if status else 0, self._commands.new(run.act.command))
         self._root.command.leaders.append(self._root)
         self._reporter.reported = None if wrapped else self._root.command
         self._wrapped = wrapped
@@ -45,7 +45,7 @@ class Session:
         self._settling = threading.Lock()
         self._tree = Tree(self._root, self._commands.begin)
         programs = Programs(self._reporter, listener, self._commands, self._root, run.verdict)
-        self._decoder = Decoder(job, box, listener, self._reporter, programs)
+        self._decoder = Decoder(job, sandbox, listener, self._reporter, programs)
         self._calls = {
             number: (call, getattr(self._decoder, call.kind, None))
             for number, call in syscalls.by_number(bpf.MACHINE).items()

@@ -5,7 +5,7 @@ from corral.guard.intercept.handover import Handover
 from corral.guard.run import Run
 from corral.guard.session import Session
 from corral.linux import bpf
-from corral.sandbox import Box
+from corral.sandbox import SandboxInfo
 
 
 class Guard:
@@ -23,9 +23,9 @@ class Guard:
     def prepare(self) -> None:
         """It is loaded already."""
 
-    def watch(self, box: Box) -> None:
-        if listener := self._handover.receive(box.pid):
-            self._session = Session(self._run, box, listener)
+    def watch(self, sandbox: SandboxInfo) -> None:
+        if listener := self._handover.receive(sandbox.pid):
+            self._session = Session(self._run, sandbox, listener)
             self._session.start()
 
     def command_ended(self) -> str | None:

@@ -14,6 +14,8 @@ from corral.base.locations import inside
 Access = Literal["allowed", "scratch", "outside", "denied", "hidden"]
 GitMode = Literal["auto", "guarded", "readonly"]
 
+# What `visible: system` shows.
+SYSTEM = ("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys", "/nix")
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 
