@@ -10,12 +10,12 @@ import click
 
 from corral import policy
 from corral.base import text
+from corral.base.confinement import confinement
 from corral.base.errors import CorralError, UsageError
 from corral.base.locations import inside, state_folder
 from corral.base.text import printable, short_path
 from corral.cli.options import policy_options
 from corral.model.policy import Options, Policy
-from corral.sandbox import nesting
 from corral.store.audit.append import Log
 from corral.store.audit.mask import mask
 from corral.store.trash import journal, layout
@@ -55,7 +55,7 @@ def undo_command(words: tuple[str, ...], dry_run: bool, force: bool, options: Op
 
 
 def _load(options: Options) -> Policy:
-    if nesting.confinement():
+    if confinement():
         raise CorralError(
             "the trash is out of reach inside corral's sandbox", "A person can run this outside it."
         )

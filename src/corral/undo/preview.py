@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from corral import sandbox
 from corral.base import locations, text
 from corral.base.errors import CorralError
 from corral.model.effects import Verdict
 from corral.model.policy import Network, Policy
-from corral.sandbox import Job, Watcher
+from corral.sandbox import Job, Watcher, launch
 from corral.sandbox.plan import mounts
 from corral.undo import diffs, overlay
 from corral.undo.overlay import Change
@@ -33,7 +32,7 @@ def run(job: Job, verdict: Verdict, watcher: Watcher | None = None) -> Preview:
     """Run with the job's own input and output. Raises CorralError where there is no overlay."""
     with _layers() as folder:
         job = job._replace(policy=cut_off(job.policy), overlay=folder)
-        outcome = sandbox.run(job, watcher)
+        outcome = launch.run(job, watcher)
         try:
             found = [change for layer in mounts.overlay_layers(job) for change in overlay.changes(*layer)]
             lines = [diffs.describe(found, job.policy.scope)]
