@@ -97,12 +97,6 @@ class Question(NamedTuple):
     def rules(self) -> list[str]:
         return list(dict.fromkeys(concern.rule for concern in self.concerns))
 
-    def text(self) -> str:
-        """The question as a person reads it, free of control characters, without a prompt."""
-        from corral.approval import wording
-
-        return wording.summary(self)
-
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
         fields["findings"] = [

@@ -13,12 +13,12 @@ from corral.approval import answers, plans, requests, review, terminal, wording
 from corral.approval.answers import Approver
 from corral.approval.question import user_name
 from corral.approval.terminal import NoAnswer
+from corral.base.confinement import confinement
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import count, printable, short_path
 from corral.cli.keys import open_key, passphrase_file_option
 from corral.cli.options import policy_options
 from corral.model.policy import Options
-from corral.sandbox.nesting import confinement
 from corral.store import grants
 from corral.store.audit.append import record_afterwards
 
@@ -41,7 +41,9 @@ def pending_command(as_json: bool) -> None:
         for request in found:
             print(json.dumps(answers.describe(request)))
         return
-    blocks = [f"{review.heading(request)}\n{requests.question_of(request).text()}" for request in found]
+    blocks = [
+        f"{review.heading(request)}\n{wording.summary(requests.question_of(request))}" for request in found
+    ]
     print("\n\n".join(blocks) or "Nothing waits for approval.")
 
 

@@ -12,9 +12,9 @@ from typing import Any
 import click
 
 from corral.approval.wording import clipped
+from corral.base.confinement import confinement
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import count, printable, say, short_path
-from corral.sandbox.nesting import confinement
 from corral.store import files, keys
 from corral.store.audit import queries, reading
 from corral.store.audit.queries import Filter
