@@ -29,6 +29,7 @@ VERBS = {
     "push": "push to a git remote",
     "publish": "publish a package, image, release or deployment",
     "send": "write to another host: mail, HTTP, a remote API",
+    "fetch": "read from a service that the policy lists",
     "connect": "reach a host that the policy does not list",
 }
 
@@ -107,6 +108,12 @@ class Effect(NamedTuple):
     # Whether it is one syscall of a running program, whose start has been judged.
     syscall: bool = False
     circumstance: Circumstance | None = None
+    # HOST/DATABASE, for a statement that was read from a connection.
+    database: str = ""
+    # Where the command runs: its folder, or "ssh host". Empty if that is unknown.
+    place: str = ""
+    # What a lasting rule would name, where the arguments do not show it: a database, a method and URL.
+    subject: str = ""
 
 
 class Needs(NamedTuple):
@@ -152,6 +159,8 @@ class Finding(NamedTuple):
     needs: Needs = Needs()
     # No rule lifts it: the sandbox enforces it anyway, it protects corral, or nothing could undo it.
     fixed: bool = False
+    # For a question, the subject of the lasting rule that would spare it. Empty if none may.
+    always: str = ""
 
     def to_json(self) -> dict[str, object]:
         return {

@@ -67,6 +67,28 @@ class Network(NamedTuple):
     mode: Literal["host", "none", "allowlist"] = "host"
     allow: tuple[str, ...] = ()
     unlisted: Literal["ask", "deny"] = "ask"
+    # Ports of the sandbox that the host's loopback can reach.
+    publish: tuple[int, ...] = ()
+
+
+class Databases(NamedTuple):
+    # URLs of servers that neither their port nor the environment gives away.
+    servers: tuple[str, ...] = ()
+    # Globs on HOST/DATABASE. Every loopback address and unix socket is "localhost".
+    scratch: tuple[str, ...] = ("localhost/test_*", "localhost/*_test")
+    max_rows: int = 1000
+    # For a connection to another host whose statements cannot be read.
+    unseen: Literal["ask", "allow"] = "ask"
+    # Globs on HOST:PORT, for servers whose connections corral does not try to read.
+    untouched: tuple[str, ...] = ()
+
+
+class Service(NamedTuple):
+    """An HTTP API whose requests are judged. `host` is HOST, HOST:PORT or a ready-made name."""
+
+    host: str
+    # The variable that holds the secret. Commands find a placeholder in it.
+    env: str = ""
 
 
 class Credential(NamedTuple):
@@ -86,11 +108,13 @@ class Approval(NamedTuple):
     webhook_token_file: str | None = None
     # How long a request, and an approval that nobody used, stay good.
     expiry_seconds: int = 3600
-    # Whether a person may allow a rule for an hour, or approve a plan.
+    # Whether a person may allow a rule for an hour or for good, or approve a plan.
     grants: bool = True
     # The window over which `target_count` adds up.
     count_window_seconds: int = 600
     stop_after_refusals: int | None = None
+    # Each is "desktop", an Apprise URL, or a command's words.
+    notify: tuple[str | tuple[str, ...], ...] = ()
 
 
 class Audit(NamedTuple):
@@ -128,6 +152,8 @@ class Policy(NamedTuple):
     trash: Trash = Trash()
     limits: Limits = Limits()
     credentials: tuple[Credential, ...] = ()
+    databases: Databases = Databases()
+    services: tuple[Service, ...] = ()
     # "ask" asks before every destructive verb, even where nothing of value would be lost.
     destructive_verbs: Literal["by_loss", "ask"] = "by_loss"
     # "auto" runs without the guard, and says so, where the kernel cannot offer it.

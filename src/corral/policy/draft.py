@@ -13,11 +13,13 @@ from corral.model.policy import (
     Approval,
     Audit,
     Credential,
+    Databases,
     Limits,
     Match,
     Network,
     Policy,
     Rule,
+    Service,
     Trash,
 )
 from corral.model.scope import PathRule, Scope
@@ -30,7 +32,7 @@ Entries = Iterable[tuple[str, int]]
 
 # In a requirement, these names stand for the merged policy's own lists.
 _LISTS = ("allowed_paths", "denied_paths", "hidden_paths")
-_ADDING_UP = ("scope.hidden_env", "scope.allowed_env", "credentials")
+_ADDING_UP = ("scope.hidden_env", "scope.allowed_env", "credentials", "databases.servers", "services")
 
 
 def _unique(items: Iterable[T]) -> tuple[T, ...]:
@@ -194,6 +196,9 @@ class Draft:
         # The private /tmp would otherwise cover a home folder that lies in it.
         if visible == "all" and self._home.startswith("/tmp/"):
             self.readable.append(self._home)
+        services = _unique(Service(*entry) for entry in settings.get("services", ()))
+        # A service's secret stays hidden, whatever its variable is called.
+        secrets = [service.env.upper() for service in services if service.env]
         scope = Scope(
             workspace=self.workspace,
             allowed=_unique(self.allowed),
@@ -203,8 +208,8 @@ class Draft:
             visible=visible,
             cache=os.path.realpath(f"{self._home}/.cache"),
             readable=_unique(self.readable),
-            hidden_env=_unique(settings.get("scope.hidden_env", ())),
-            allowed_env=_unique(settings.get("scope.allowed_env", ())),
+            hidden_env=_unique([*settings.get("scope.hidden_env", ()), *secrets]),
+            allowed_env=_unique(n for n in settings.get("scope.allowed_env", ()) if n not in secrets),
         )
         return Policy(
             scope=scope,
@@ -218,6 +223,8 @@ class Draft:
             trash=Trash(**self._section("trash")),
             limits=Limits(**self._section("limits")),
             credentials=_unique(self._credential(spec) for spec in settings.get("credentials", ())),
+            databases=Databases(**self._section("databases")),
+            services=services,
             **{key: settings[key] for key in ("destructive_verbs", "guard", "sandbox") if key in settings},
         )
 

@@ -3,12 +3,14 @@
 The result is plain data that the cache can hold: settings by dotted key, and the line of each.
 """
 
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from corral.base.errors import CorralError, PolicyError
+from corral.model import servers
 from corral.model.effects import DECISIONS, RISKS, VERBS
 from corral.model.policy import PROFILES
 from corral.policy import document
@@ -18,6 +20,7 @@ from corral.store.keys import PublicKey
 Reader = Callable[[Value], Any]
 
 READY_MADE_CREDENTIALS = ("ssh", "signing", "gh", "aws", "kubectl", "docker")
+READY_MADE_SERVICES = ("github",)
 
 
 def _one_of(*valid: str) -> Reader:
@@ -52,6 +55,10 @@ def _file(value: Value) -> str:
     return _path(value)[0]
 
 
+def _count(value: Value) -> int:
+    return value.number(least=0)
+
+
 def _variable(value: Value) -> str:
     return value.text().upper()
 
@@ -81,11 +88,41 @@ def _host(value: Value) -> str:
     return host
 
 
-def _network(value: Value) -> tuple[str, tuple[str, ...], str]:
+def _port(value: Value) -> int:
+    if value.number() > 65535:
+        value.fail(f"{value.text()} is no port", "Write a number from 1 to 65535.")
+    return value.number()
+
+
+def _network(value: Value) -> tuple[str, tuple[str, ...], str, tuple[int, ...]]:
     if not value.is_map:
-        return value.choice(("host", "none")), (), "ask"
-    fields = _record(value, {"allow": _list_of(_host), "unlisted": _one_of("ask", "deny")})
-    return "allowlist", fields.get("allow", ()), fields.get("unlisted", "ask")
+        return value.choice(("host", "none")), (), "ask", ()
+    readers = {"allow": _list_of(_host), "unlisted": _one_of("ask", "deny"), "publish": _list_of(_port)}
+    fields = _record(value, readers)
+    return "allowlist", fields.get("allow", ()), fields.get("unlisted", "ask"), fields.get("publish", ())
+
+
+def _server(value: Value) -> str:
+    if not servers.in_text(value.text()):
+        # Without the value, which may hold a password.
+        value.fail("not a database's URL", "Write postgres://HOST:PORT, mysql://... or redis://...")
+    return value.text()
+
+
+def _scratch(value: Value) -> str:
+    host, _, database = value.text().partition("/")
+    if not host or not database or "/" in database:
+        value.fail("expected HOST/DATABASE", "Write localhost/test_* or db.internal/staging.")
+    return f"{servers.plain_host(host)}/{database}"
+
+
+def _service(value: Value) -> tuple[str, str]:
+    if not value.is_map:
+        return value.choice(READY_MADE_SERVICES, "service"), ""
+    fields = _record(value, {"host": _host, "secret": lambda secret: _record(secret, {"env": Value.text})})
+    if not re.fullmatch(r"([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?", fields.get("host", "")):
+        value.fail("a service needs one `host`", "Write api.example.com or localhost:8443, without *.")
+    return fields["host"], fields.get("secret", {}).get("env", "")
 
 
 def _url(value: Value) -> str:
@@ -97,6 +134,13 @@ def _url(value: Value) -> str:
     if not valid:
         value.fail(f"{value.text()} is no web address", "Write https://HOST.")
     return value.text()
+
+
+def _notifier(value: Value) -> str | tuple[str, ...]:
+    if value.is_map:
+        command: tuple[str, ...] = _record(value, {"command": _argv}).get("command", ())
+        return command or value.fail("an empty notifier", "Write {command: [/path/to/program]}.")
+    return value.text() if "://" in value.text() else value.choice(("desktop",), "notifier")
 
 
 def _public_key(value: Value) -> str:
@@ -200,7 +244,7 @@ def _rule(value: Value) -> dict[str, Any]:
             "decision": _one_of(*DECISIONS),
             "reason": Value.text,
             "hint": Value.text,
-            "max_per_hour": lambda field: field.number(least=0),
+            "max_per_hour": _count,
             "require": _require,
         },
     )
@@ -235,6 +279,16 @@ KEYS = {
     "scope.hidden_env": Key(_VARIABLES, "Globs on the names of variables to hide, in any letter case"),
     "scope.allowed_env": Key(_VARIABLES, "Exceptions to `hidden_env`"),
     "network": Key(_network, "`host`, `none` or an [allowlist](network.md)"),
+    "databases.servers": Key(_list_of(_server), "URLs of servers that no usual port or variable gives away"),
+    "databases.scratch": Key(_list_of(_scratch), "Globs on `HOST/DATABASE` where nothing is of value"),
+    "databases.max_rows": Key(_count, "A transaction that deletes or changes more asks at its commit"),
+    "databases.unseen": Key(_one_of("ask", "allow"), "For a connection to another host that cannot be read"),
+    "databases.untouched": Key(
+        _list_of(lambda value: value.text().lower()), "Globs on `HOST:PORT` whose connections are not opened"
+    ),
+    "services": Key(
+        _list_of(_service), "HTTP APIs to guard: `{host: HOST, secret: {env: NAME}}` or `github`"
+    ),
     "credentials": Key(_list_of(_credential), "[Secrets](credentials.md), granted by program"),
     "destructive_verbs": Key(
         _one_of("by_loss", "ask"), "`ask` asks even where [the table](decisions.md) allows"
@@ -249,6 +303,7 @@ KEYS = {
     "approval.grants": Key(Value.flag, "Whether a person may allow a rule for an hour, or approve a plan"),
     "approval.count_window_seconds": Key(Value.number, "The window over which `target_count` adds up"),
     "approval.stop_after_refusals": Key(Value.number, "So many refusals in a row trigger `corral stop`"),
+    "approval.notify": Key(_list_of(_notifier), "Who is told: `desktop`, Apprise URLs, `{command: [...]}`"),
     "audit.mode": Key(_one_of("write_before_exec"), "It has no other value"),
     "audit.failure": Key(_one_of("block"), "It has no other value"),
     "audit.signing_key": Key(_key_name, "The name of the key that signs the [log](audit-log.md)"),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from corral.model.policy import Approval, Audit, Trash
+from corral.model.policy import Approval, Audit, Databases, Network, Trash
 
 # From loose to strict.
 _SCALES: dict[str, tuple[object, ...]] = {
@@ -11,6 +11,7 @@ _SCALES: dict[str, tuple[object, ...]] = {
     "destructive_verbs": ("by_loss", "ask"),
     "guard": ("off", "auto", "required"),
     "sandbox": ("landlock", "auto", "bubblewrap"),
+    "databases.unseen": ("allow", "ask"),
     "approval.terminal": (True, False),
     "approval.grants": (True, False),
 }
@@ -18,6 +19,7 @@ _LOWER_IS_STRICTER = (
     "limits.memory",
     "limits.processes",
     "limits.file_size",
+    "databases.max_rows",
     "approval.timeout_seconds",
     "approval.expiry_seconds",
     "approval.stop_after_refusals",
@@ -28,9 +30,10 @@ DEFAULTS: dict[str, Any] = {
     "destructive_verbs": "by_loss",
     "guard": "auto",
     "sandbox": "auto",
-    "network": ("host", (), "ask"),
+    "network": tuple(Network()),
     **{f"approval.{key}": value for key, value in Approval._field_defaults.items()},
     **{f"audit.{key}": value for key, value in Audit._field_defaults.items()},
+    **{f"databases.{key}": value for key, value in Databases._field_defaults.items()},
     **{f"trash.{key}": value for key, value in Trash._field_defaults.items()},
 }
 
@@ -44,12 +47,16 @@ def is_tighter(key: str, value: Any, settings: dict[str, Any]) -> bool:
         return _SCALES[key].index(value) > _SCALES[key].index(current)
     if key in _LOWER_IS_STRICTER:
         return bool(current is None or value < current)
+    if key in ("databases.scratch", "databases.untouched"):
+        return set(value) <= set(current)
     if key == "network":
-        return _network_is_tighter(value, current)
-    return False
+        return _network_is_tighter(Network(*value), Network(*current))
+    # Naming a server grants no access to it, and only has its statements judged.
+    return key == "databases.servers"
 
 
-def _network_is_tighter(new: tuple[str, tuple[str, ...], str], old: tuple[str, tuple[str, ...], str]) -> bool:
-    if new[0] == "allowlist" and old[0] == "allowlist":
-        return set(new[1]) <= set(old[1]) and (new[2] == "deny" or old[2] == "ask")
-    return new[0] == "none" or old[0] == "host"
+def _network_is_tighter(new: Network, old: Network) -> bool:
+    if new.mode == "allowlist" and old.mode == "allowlist":
+        narrower = set(new.allow) <= set(old.allow) and set(new.publish) <= set(old.publish)
+        return narrower and (new.unlisted == "deny" or old.unlisted == "ask")
+    return new.mode == "none" or old.mode == "host"
