@@ -33,7 +33,7 @@ REDIRECTION_RULES = frozenset(
 # policy's rules have a say in these, which lose nothing of a person's or have had their judgement.
 BEYOND_RULES = ("judged", "output", "leftover")
 
-_MAX_LISTED = 200
+MAX_LISTED = 200
 
 
 def settle(effects: Iterable[Effect], world: World) -> list[Effect]:
@@ -109,7 +109,7 @@ def _finding(effect: Effect, world: World, decision: Decision, reason: str) -> F
         reason,
         effect.hint,
         names,
-        effect.losses[:_MAX_LISTED],
+        effect.losses[:MAX_LISTED],
         max(len(names), len(effect.losses)),
         locations.sha256(repr(effect.losses)) if effect.losses else "",
         fixed=effect.rule == UNKEPT,
@@ -248,10 +248,10 @@ def _passing(effect: Effect, world: World, grounds: Iterable[str]) -> Finding:
 def _asking(effect: Effect, world: World, hit: Survey, unseen: list[Loss]) -> Finding:
     if effect.verb == "rmdir" and not unseen:
         return _finding(effect, world, "ask", effect.reason)
-    losses = hit.losses(world.scope.workspace, _MAX_LISTED)
+    losses = hit.losses(world.scope.workspace, MAX_LISTED)
     reason = wording.loss("format" if _scrubs(effect) else effect.verb, effect, hit, unseen)
     return _finding(effect, world, "ask", reason)._replace(
-        losses=(*losses, *unseen)[:_MAX_LISTED],
+        losses=(*losses, *unseen)[:MAX_LISTED],
         target_count=len(hit.files) + len(unseen),
         fingerprint=_fingerprint(effect, hit),
     )

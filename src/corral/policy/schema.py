@@ -300,7 +300,7 @@ KEYS = {
     "approval.webhook": Key(_url, "The approvals server"),
     "approval.webhook_token_file": Key(_file, "Its token, if that is not in `CORRAL_WEBHOOK_TOKEN`"),
     "approval.expiry_seconds": Key(Value.number, "How long a request, or an unused approval, stays good"),
-    "approval.grants": Key(Value.flag, "Whether a person may allow a rule for an hour, or approve a plan"),
+    "approval.grants": Key(Value.flag, "Whether a person may give grants, plans and lasting rules"),
     "approval.count_window_seconds": Key(Value.number, "The window over which `target_count` adds up"),
     "approval.stop_after_refusals": Key(Value.number, "So many refusals in a row trigger `corral stop`"),
     "approval.notify": Key(_list_of(_notifier), "Who is told: `desktop`, Apprise URLs, `{command: [...]}`"),
