@@ -9,9 +9,10 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["corral.agents"]):
+with atheris.instrument_imports(include=["corral.agents", "corral.shell.agent_scripts"]):
     from corral.agents import claude
     from corral.agents.hook import events, tools
+    from corral.shell import agent_scripts
 
 from corral.model.scope import PathRule, Scope
 
@@ -56,7 +57,7 @@ def check(data):
             command, folder = tools.command(event)
             assert "\0" not in command and folder.startswith("/")
             claude.seconds_for(event.arguments)
-            claude.unwrap(command)
+            agent_scripts.command_in(command)
             return
         touched = tools.accesses(event)
         assert all(access.path.startswith("/") for access in touched)

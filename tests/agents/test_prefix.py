@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corral.agents import claude
+from corral.shell import agent_scripts
 from corral.store import handoffs
 from tests.support.approvals import pending
 from tests.support.hooks import ATTENDED, FakeClaude, hook, question_in
@@ -47,7 +47,7 @@ def test_it_never_asks_on_the_terminal(project):
 def test_the_command_is_found_whatever_it_holds(command):
     preamble = "x && eval \"$(y)\" && { 'eval' 'z'; }"
     script = f"{preamble} && eval {shlex.quote(command)} < /dev/null && pwd -P >| '/a b/claude-1-cwd'"
-    assert claude.unwrap(script)[1:] == (command, "/a b/claude-1-cwd")
+    assert agent_scripts.from_claude(script)[1:] == (command, "/a b/claude-1-cwd")
 
 
 def test_the_dialogs_question_is_not_asked_again_and_is_good_once(project):

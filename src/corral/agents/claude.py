@@ -1,9 +1,6 @@
 """What Claude Code's environment and scripts tell its hook and its shell prefix."""
 
 import os
-import re
-import shlex
-from typing import NamedTuple
 
 from corral.model.policy import Policy
 
@@ -15,10 +12,6 @@ DIALOG_SINCE = (2, 1, 358)
 DIALOG_MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 
 _BASH_TIMEOUT_MS = 120_000
-# One shell word in which nothing expands.
-_LITERAL = r"""(?:'[^']*+'|"[^"$`\\]*+"|\\[^\n]|[\w@%+=:,./-])*+"""
-# The client's own `eval` is the first whose word reaches the end. Any later one lies within that word.
-_SCRIPT = rf"(?s)((?:.*?&& )??eval ({_LITERAL})(?: < /dev/null)?) && pwd -P >\| ({_LITERAL})"
 
 
 def is_our_prefix(path: str) -> bool:
@@ -65,30 +58,10 @@ def with_session_folder(policy: Policy) -> Policy:
     return policy._replace(scope=scope._replace(readable=(*scope.readable, tasks)))
 
 
-class Script(NamedTuple):
-    """A Bash tool call as the prefix gets it: `PREAMBLE && eval COMMAND && pwd -P >| FILE`."""
-
-    # All but the last step.
-    body: str
-    command: str
-    # Where the client reads the folder in which the command ended.
-    cwd_file: str
-
-
 def resembles_tool_call(text: str) -> bool:
-    """Looser than `unwrap`, so that a script of a new shape is still sandboxed."""
+    """Looser than `agent_scripts.from_claude`, so that a script of a new shape is still sandboxed."""
     return (
         os.environ.get("AI_AGENT", "").endswith("_agent")
         or "shell-snapshots/" in text
         or ("eval" in text and "pwd -P" in text)
     )
-
-
-def unwrap(text: str) -> Script | None:
-    """None unless the script has exactly the known shape."""
-    match = re.fullmatch(_SCRIPT, text)
-    if not match:
-        return None
-    command, cwd_file = ("".join(shlex.split(word)) for word in match.group(2, 3))
-    is_known = cwd_file.startswith("/") and cwd_file.endswith("-cwd")
-    return Script(match[1], command, cwd_file) if is_known else None

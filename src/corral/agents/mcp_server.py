@@ -25,12 +25,15 @@ from corral.base.errors import CorralError
 from corral.base.text import short_path, size
 from corral.model import flags
 from corral.model.policy import Options
+from corral.shell import agent_scripts
 from corral.store import handoffs
 
 _SHOWN_BYTES = 60_000
 # The kernel's limit on one argument.
 _LONGEST_COMMAND = 131_000
 _GRACE_SECONDS = 5
+# MCP does not name conversations. A client starts a server for each, so this process stands for one.
+_CONVERSATION = agent_scripts.conversation_in(os.environ) or f"mcp-{os.urandom(4).hex()}"
 _INSTRUCTIONS = (
     "Runs bash commands in a sandbox. A command that would lose something needs the user's approval."
     " If one is refused, read why, and do not try to get the same effect another way."
@@ -135,9 +138,8 @@ def _folder(workspace: str, cwd: str) -> str:
 def _request(command: str, cwd: str, reason: str) -> runner.Request:
     if "\0" in command + reason or len((command + reason).encode(errors="replace")) > _LONGEST_COMMAND:
         raise ToolError(f"a command holds no NUL character, and at most {size(_LONGEST_COMMAND)}")
-    return runner.Request(
-        ("bash", "-c", "--", command), cwd, runner.original_environment(), command, reason=reason
-    )
+    argv, env = ("bash", "-c", "--", command), runner.original_environment()
+    return runner.Request(argv, cwd, env, command, reason=reason, conversation=_CONVERSATION)
 
 
 def _in_full(question: Question) -> str:
@@ -153,7 +155,7 @@ def _can_elicit(ctx: Context[Any, Any]) -> bool:
 
 
 async def _start(command: str, cwd: str, options: list[str]) -> CallToolResult:
-    env = {**os.environ, claude.OPTIONS_VARIABLE: json.dumps(options)}
+    env = {**os.environ, claude.OPTIONS_VARIABLE: json.dumps(options), "CORRAL_CONVERSATION": _CONVERSATION}
     argv = [locations.launcher("corral-shell"), "-c", "--", command]
     # A file, not a pipe: a server that the command leaves running would hold a pipe open.
     with tempfile.TemporaryFile() as output:

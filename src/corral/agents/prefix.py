@@ -18,6 +18,8 @@ from corral.model import flags
 from corral.model.policy import Policy
 from corral.policy.workspace import current_folder
 from corral.sandbox import nesting
+from corral.shell import agent_scripts
+from corral.shell.agent_scripts import ClaudeScript
 from corral.store import handoffs
 from corral.store.handoffs import Handoff
 
@@ -37,7 +39,7 @@ def main(args: list[str]) -> int:
     if as_prefix and confinement() == "guarded":
         # Under `corral claude`, the outer guard judges each command.
         nesting.become(("bash", "-c", args[0]), ".", runner.original_environment())
-    if as_prefix and (call := claude.unwrap(args[0])):
+    if as_prefix and (call := agent_scripts.from_claude(args[0])):
         return _run_tool_call(call)
     if as_prefix and "CLAUDE_PROJECT_DIR" in os.environ and not claude.resembles_tool_call(args[0]):
         return _run_users_own(args[0])
@@ -63,7 +65,7 @@ def _parse(args: list[str]) -> tuple[list[str], str, list[str]]:
     return [name for name, _ in given if name in ("-e", "-u", "-x")], rest[0], rest[1:]
 
 
-def _run_tool_call(call: claude.Script) -> int:
+def _run_tool_call(call: ClaudeScript) -> int:
     """Judge the model's command, and run it after the client's preamble."""
     handoff = handoffs.take(claude.pid(), call.command)
     policy = claude.with_session_folder(_policy(handoff.project if handoff else None))
@@ -76,7 +78,7 @@ def _run_tool_call(call: claude.Script) -> int:
 
 
 @contextmanager
-def _reporting_folder(call: claude.Script) -> Iterator[str]:
+def _reporting_folder(call: ClaudeScript) -> Iterator[str]:
     """The client follows `cd` through a file that the sandbox cannot write, so a pipe carries it out."""
     if confinement():
         yield f"{call.body} && pwd -P >| {quote(call.cwd_file)}"
@@ -141,7 +143,7 @@ def _run(
         cwd=current_folder(),
         env=runner.original_environment(),
         reason=parsed.given.get("--reason", ""),
-        conversation=os.environ.get("CORRAL_CONVERSATION") or os.environ.get("CLAUDE_CODE_SESSION_ID", ""),
+        conversation=agent_scripts.conversation_in(os.environ),
         timeout=parsed.timeout,
         how_to_ask=HowToAsk(ask=_answer_from(handoff) if handoff else None, deadline=None if may_wait else 0),
     )

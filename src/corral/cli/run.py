@@ -12,6 +12,7 @@ from corral.base.text import printable
 from corral.model.flags import REFUSAL_FD_VARIABLE, Parsed
 from corral.model.policy import Options
 from corral.policy.workspace import current_folder
+from corral.shell import agent_scripts
 
 _USAGE = "Usage: corral [OPTIONS] [--] PROGRAM [ARG...], or corral [OPTIONS] -c SCRIPT. See corral --help."
 
@@ -41,7 +42,7 @@ def main(parsed: Parsed) -> int:
         cwd=current_folder(),
         env=env,
         reason=parsed.given.get("--reason", ""),
-        conversation=os.environ.get("CORRAL_CONVERSATION", ""),
+        conversation=agent_scripts.conversation_in(env),
         timeout=parsed.timeout,
         dry_run="--dry-run" in parsed.given,
     )

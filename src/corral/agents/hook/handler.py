@@ -110,10 +110,10 @@ def _wrong_tmp(access: Access, policy: Policy) -> Effect | None:
     theirs = policy.scope.host_path(path)
     if access.how == "read" and (os.path.lexists(path) or not os.path.lexists(theirs)):
         return None
-    from corral.sandbox.backends import landlock
+    from corral.sandbox import launch
 
     # Under Landlock, commands see the host's /tmp.
-    if policy.sandbox == "landlock" or os.path.isdir(landlock.own_folder(policy.workspace)):
+    if launch.chosen_backend(policy) == "landlock":
         return None
     reason = "your commands have a /tmp of their own, and this tool would use another"
     hint = f"Give this tool the path {theirs}, which commands see as {path}."

@@ -10,7 +10,7 @@ from corral.agents.hook.events import BadEvent, Event, checked
 from corral.base import locations
 from corral.base.text import short_path
 from corral.model.effects import Effect, Risk, Target
-from corral.model.scope import Scope
+from corral.model.scope import SYSTEM, Scope
 
 SHELLS = ("Bash", "Monitor", "PowerShell", "Shell", "bash", "run_shell_command")
 
@@ -206,8 +206,6 @@ def _hidden_reads(event: Event, touched: list[Access], scope: Scope) -> Iterator
 
 
 def _is_in_view(path: str, scope: Scope) -> bool:
-    from corral.sandbox.plan.mounts import SYSTEM
-
     folders = (*SYSTEM, "/tmp", scope.workspace, *scope.allowed, *scope.readable)
     return any(locations.inside(path, folder) for folder in folders)
 

@@ -18,6 +18,7 @@ from corral.approval import Channel, HowToAsk
 from corral.base.errors import CorralError, UsageError
 from corral.model.effects import RISKS, Effect, Risk, Verdict
 from corral.model.policy import Options, Policy
+from corral.shell import agent_scripts
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -164,7 +165,8 @@ def _admit(
     loaded = policy.load(spec.options)
     text = describe(spec.name, _plain(arguments))
     reason = arguments.get("reason")
-    act = gate.Act(text, os.getcwd(), "tool", reason=reason if isinstance(reason, str) else "")
+    conversation = agent_scripts.conversation_in(os.environ)
+    act = gate.Act(text, os.getcwd(), "tool", reason if isinstance(reason, str) else "", conversation)
     # Under an MCP client, stdin is a pipe and the terminal is the client's.
     verdict = functools.partial(spec.verdict, tier, text, loaded)
     how = HowToAsk(terminal=os.isatty(0), ask=channel.get())
