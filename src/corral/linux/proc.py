@@ -2,10 +2,7 @@
 
 import os
 import re
-from contextlib import suppress
 from typing import NamedTuple
-
-from corral.linux import libc
 
 
 class Status(NamedTuple):
@@ -82,12 +79,6 @@ def _unescaped(field: bytes) -> str:
 
 
 def stderr_of(pid: int) -> int | None:
-    """A new descriptor for another process's stderr."""
-    with suppress(OSError):
-        return libc.copy_descriptor(pid, 2)
-    # Containers may forbid that call. /proc is the second choice, since it cannot open a socket.
-    with suppress(OSError):
-        # Only if it is open for writing: opening it anew must not give a process corral's own rights.
-        if os.lstat(f"/proc/{pid}/fd/2").st_mode & 0o200:
-            return os.open(f"/proc/{pid}/fd/2", os.O_WRONLY | os.O_APPEND | os.O_NOCTTY | os.O_NONBLOCK)
-    return None
+    from corral.linux import stderr
+
+    return stderr.open_for(pid)

@@ -10,14 +10,10 @@ and each ends the command's processes if its neighbour is killed.
 
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from corral.base.errors import CorralError
 from corral.model.effects import Effect
-from corral.sandbox.job import AskHost, Job, Outcome, SandboxInfo, Watcher
-
-if TYPE_CHECKING:
-    from corral.sandbox.backends.base import Sandbox
+from corral.sandbox.job import Job, Outcome, SandboxInfo, Watcher
 
 Box = SandboxInfo
 
@@ -28,10 +24,8 @@ __all__ = [
     "SandboxInfo",
     "Watcher",
     "advice",
-    "begin",
     "explain_failure",
     "require_linux",
-    "run",
 ]
 
 
@@ -41,30 +35,6 @@ def require_linux() -> None:
             f"the sandbox needs Linux, and this is {sys.platform}",
             "Run corral in a Linux container or virtual machine.",
         )
-
-
-def begin(job: Job, *, guarded: bool) -> "Sandbox | None":
-    """Have an empty sandbox built in the background, where that can be done. Nothing of the job runs.
-
-    The caller passes it to `run` at once, or closes it: other runs in the workspace may be waiting.
-    """
-    require_linux()
-    from corral.sandbox import launch
-
-    return launch.begin(job, guarded=guarded)
-
-
-def run(
-    job: Job,
-    watcher: Watcher | None = None,
-    ask_host: AskHost | None = None,
-    begun: "Sandbox | None" = None,
-) -> Outcome:
-    """Run a command until its first process exits. Raises CorralError if the sandbox cannot start."""
-    require_linux()
-    from corral.sandbox import launch
-
-    return launch.run(job, watcher, ask_host, begun)
 
 
 def explain_failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> str | None:

@@ -10,7 +10,6 @@ from corral.model.policy import Policy
 Backend = Literal["bubblewrap", "landlock"]
 # While its context is entered the terminal is corral's, and the command cannot use it.
 BorrowTerminal = Callable[[], AbstractContextManager[None]]
-BorrowScreen = BorrowTerminal
 # Decides on a host and port that the network's allowlist lacks. The last argument is the private
 # address that the name resolves to, if it does. Called in the supervisor.
 AskHost = Callable[[str, int, BorrowTerminal, str], bool]
@@ -75,10 +74,6 @@ class SandboxInfo(NamedTuple):
     # `signal(pid, number)` then delivers to such a process, and says whether it was one.
     relays_signals: bool
     signal: Callable[[int, int], bool]
-
-    @property
-    def screen(self) -> BorrowTerminal:
-        return self.borrow_terminal
 
 
 class Proxy(Protocol):

@@ -6,7 +6,6 @@ import signal
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from corral.base.confinement import confinement as confinement
 from corral.base.errors import NOT_FOUND
 from corral.base.text import say
 

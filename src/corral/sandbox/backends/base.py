@@ -51,6 +51,3 @@ class Sandbox:
     def close(self) -> None:
         while self._held:
             os.close(self._held.pop())
-
-
-Enclosure = Sandbox

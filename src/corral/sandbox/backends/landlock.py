@@ -15,9 +15,10 @@ from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.linux import landlock
 from corral.model.private_env import is_writable
+from corral.model.scope import SYSTEM
 from corral.sandbox.backends.base import Sandbox
 from corral.sandbox.job import ExtraAccess, Job, Unavailable
-from corral.sandbox.plan import caches, environment, host_sockets, mounts, private_files, pyenv, repositories
+from corral.sandbox.plan import caches, environment, host_sockets, private_files, pyenv, repositories
 
 _READ = landlock.READ_FILE | landlock.EXECUTE
 _WRITE = landlock.FILES & ~(landlock.MAKE_CHAR | landlock.MAKE_BLOCK) | landlock.CONNECT
@@ -92,7 +93,7 @@ class Landlock(Sandbox):
         scope = self._scope
         linked = repositories.linked_folder(scope.workspace)
         shown = [scope.workspace, *scope.readable, *scope.allowed, *filter(None, [linked])]
-        system = ["/"] if scope.visible == "all" else [*mounts.SYSTEM, "/proc", "/etc/resolv.conf"]
+        system = ["/"] if scope.visible == "all" else [*SYSTEM, "/proc", "/etc/resolv.conf"]
         # A disk would show every file, and /run holds the tokens of services.
         closed = {*self._hidden, "/dev", "/run/secrets", "/run/user", "/run/credentials"}
         for root in map(os.path.realpath, system):

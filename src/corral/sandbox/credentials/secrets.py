@@ -11,8 +11,7 @@ from corral.base.text import short_path
 from corral.git import readonly
 from corral.model.policy import Credential, Policy
 from corral.model.scope import PathRule, Scope
-from corral.sandbox.credentials import calls as calls
-from corral.sandbox.credentials import sshconfig
+from corral.sandbox.credentials import calls, sshconfig
 from corral.sandbox.job import ExtraAccess
 from corral.sandbox.plan import host_sockets
 

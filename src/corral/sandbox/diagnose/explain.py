@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from corral.base.locations import inside
 from corral.base.text import quote, short_path, size
 from corral.model.effects import Effect, known
-from corral.model.scope import Scope
+from corral.model.scope import SYSTEM, Scope
 from corral.sandbox.credentials import secrets
 from corral.sandbox.job import Job, Outcome
-from corral.sandbox.plan.mounts import SYSTEM
 
 _MOST_WORDS = 200
 # By SIGHUP, SIGINT, SIGPIPE or SIGTERM.

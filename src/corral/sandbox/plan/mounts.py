@@ -18,10 +18,10 @@ from typing import Literal, NamedTuple
 from corral.base import locations
 from corral.base.locations import inside
 from corral.model import private_env
+from corral.model.scope import SYSTEM
 from corral.sandbox.job import Job
 from corral.sandbox.plan import caches, host_sockets, private_files, pyenv, repositories
 
-SYSTEM = ("/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys", "/nix")
 # These are the host's, and root needs no capability to set a kernel switch or change a device's mode.
 # They become read-only mounts, on which a device can still be written to.
 _KEPT_FROM_ROOT = (

@@ -29,13 +29,13 @@ def run_in(sandbox: Sandbox, services: Services) -> Outcome:
     try:
         if terminal:
             descriptors.stdio = terminal.substitute_pty(descriptors.stdio)
-        ignored = {n for n in (*_FORWARDED, signal.SIGCHLD) if signal.getsignal(n) == signal.SIG_IGN}
+        ignored = {n: signal.getsignal(n) == signal.SIG_IGN for n in (*_FORWARDED, signal.SIGCHLD)}
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
         try:
             commands_end = terminal.commands_end if terminal else None
             launch = Launch(sandbox, descriptors, services, commands_end, blocked, ignored)
             pid, supervisor = fork(lambda front: _supervise(launch, terminal, front))
-            signals = Signals(_FORWARDED - ignored)
+            signals = Signals(number for number in _FORWARDED if not ignored[number])
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         try:

@@ -10,7 +10,7 @@ import signal
 import sys
 import termios
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from corral.base.errors import CorralError
@@ -33,6 +33,8 @@ from corral.sandbox.process.ipc import (
 from corral.sandbox.terminal.lender import TerminalLender
 from corral.store.runs import ProcessSet
 
+# As valid_signals(), which is slow. The C library keeps 32 and 33 for itself.
+_ALL_SIGNALS = {*range(1, 32), *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)}
 # How long processes get between SIGTERM and SIGKILL, and how often they are counted.
 _GRACE_SECONDS = 2
 _POLL_SECONDS = 0.1
@@ -53,14 +55,14 @@ class Launch(NamedTuple):
     services: Services
     # The command's end of its pty.
     terminal: int | None
-    # The signals that the caller had blocked, and those that it ignored.
+    # The signals that the caller had blocked, and for each that corral handles, whether it ignored that.
     blocked: Collection[int]
-    ignored: Collection[int]
+    ignored: Mapping[signal.Signals, bool]
 
 
 def lead(launch: Launch, supervisor: MessageSocket) -> None:
     sandbox = launch.sandbox
-    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
     children = Signals([signal.SIGCHLD])
     os.setsid()
     if launch.terminal is not None:
@@ -72,6 +74,7 @@ def lead(launch: Launch, supervisor: MessageSocket) -> None:
     pid, command = fork(lambda leader: _start_command(launch, leader))
     tree = ProcessSet(os.getpid(), sandbox.user_namespace)
     try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS - {signal.SIGCHLD})
         own = {supervisor.fd, command.fd, sandbox.proc, *children.fds}
         descriptors.close_all_but(own | launch.descriptors.needed_afterwards())
         command.receive()  # CONFINED, or it raises the reason why not.
@@ -104,11 +107,8 @@ def _start_command(launch: Launch, leader: MessageSocket) -> None:
     leader.send(Notice.CONFINED)
     if watcher is not None:
         watcher.confine(sandbox.backend)
-    for number in signal.valid_signals():
-        if number in launch.ignored:
-            signal.signal(number, signal.SIG_IGN)
-        elif callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_DFL)
+    for number, is_ignored in launch.ignored.items():
+        signal.signal(number, signal.SIG_IGN if is_ignored else signal.SIG_DFL)
     limits.apply(job.policy.limits, own_user_namespace=sandbox.backend == "bubblewrap")
     signal.pthread_sigmask(signal.SIG_SETMASK, launch.blocked)
     nesting.become(job.argv, ".", sandbox.env)
