@@ -16,7 +16,7 @@ from corral.guard.process.approved import FURTHER_DELETIONS, FURTHER_OVERWRITES,
 from corral.guard.process.command import Command, Launch, Process, Starts
 from corral.guard.process.tree import Caller
 from corral.guard.run import Run
-from corral.linux import proc
+from corral.linux import proc, stderr
 from corral.model.calls import ToolCall
 from corral.model.effects import Effect, Finding, Tally, Target, Verdict, strictest
 from corral.sandbox import SandboxInfo
@@ -117,7 +117,7 @@ class Reporter:
     def tell(self, caller: Caller, message: str) -> None:
         """Write to the command's own stderr, where an agent reads it."""
         for process in (*caller.process.command.leaders, caller.process):
-            if process.is_alive() and (fd := proc.stderr_of(process.pid)) is not None:
+            if process.is_alive() and (fd := stderr.open_for(process.pid)) is not None:
                 try:
                     with self._listener.aside():  # a pipe may be full
                         text.say(message, fd)

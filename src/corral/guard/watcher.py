@@ -1,11 +1,15 @@
 """The guard as the sandbox sees it."""
 
+from typing import TYPE_CHECKING
+
 from corral.guard.intercept import seccomp
 from corral.guard.intercept.handover import Handover
 from corral.guard.run import Run
-from corral.guard.session import Session
 from corral.linux import bpf
 from corral.sandbox import SandboxInfo
+
+if TYPE_CHECKING:
+    from corral.guard.session import Session
 
 
 class Guard:
@@ -21,11 +25,14 @@ class Guard:
         self._handover.install(seccomp.program(bpf.MACHINE, seccomp.Extras(unmounted, reads)))
 
     def prepare(self) -> None:
-        """It is loaded already."""
+        """Most of the guard loads now, while another process enters the sandbox."""
+        from corral.guard.session import Session
+
+        self._new_session = Session
 
     def watch(self, sandbox: SandboxInfo) -> None:
         if listener := self._handover.receive(sandbox.pid):
-            self._session = Session(self._run, sandbox, listener)
+            self._session = self._new_session(self._run, sandbox, listener)
             self._session.start()
 
     def command_ended(self) -> str | None:

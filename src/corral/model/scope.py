@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from corral.base import locations
+from corral.base import globs, locations
 from corral.base.errors import CorralError
 from corral.base.locations import inside
 
@@ -50,9 +49,9 @@ class PathRule(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _is_listed(name: str, globs: tuple[str, ...]) -> bool:
+def _is_listed(name: str, patterns: tuple[str, ...]) -> bool:
     upper = name.upper()
-    return any(fnmatchcase(upper, glob) for glob in globs)
+    return any(globs.matches(upper, glob) for glob in patterns)
 
 
 def _matches(pattern: list[str], parts: list[str]) -> bool:
@@ -62,7 +61,7 @@ def _matches(pattern: list[str], parts: list[str]) -> bool:
         return any(_matches(pattern[1:], parts[skip:]) for skip in range(len(parts) + 1))
     if not parts or not parts[0]:
         return False
-    return fnmatchcase(parts[0], pattern[0]) and _matches(pattern[1:], parts[1:])
+    return globs.matches(parts[0], pattern[0]) and _matches(pattern[1:], parts[1:])
 
 
 def _expand(folder: str, pattern: list[str]) -> list[str]:
@@ -75,7 +74,7 @@ def _expand(folder: str, pattern: list[str]) -> list[str]:
     if pattern[0] == "**":
         below = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
         return _expand(folder, pattern[1:]) + [path for sub in below for path in _expand(sub, pattern)]
-    matching = [entry.path for entry in entries if fnmatchcase(entry.name, pattern[0])]
+    matching = [entry.path for entry in entries if globs.matches(entry.name, pattern[0])]
     return [path for match in matching for path in _expand(match, pattern[1:])]
 
 
