@@ -92,6 +92,8 @@ def _start_command(launch: Launch, leader: MessageSocket) -> None:
         return  # The leader sends nothing, so this is the end of file: it has died already.
     os.setpgid(0, 0)
     if launch.terminal is not None:
+        # Its new group is in the background, where this call would stop it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
         os.tcsetpgrp(launch.terminal, os.getpid())
     launch.descriptors.install()
     libc.drop_privileges()
