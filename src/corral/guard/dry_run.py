@@ -11,7 +11,7 @@ from corral.guard.intercept.arguments import Arguments, Reader
 from corral.guard.intercept.handover import Handover
 from corral.guard.intercept.listener import Listener
 from corral.guard.process.executables import Executables
-from corral.linux import bpf, proc
+from corral.linux import bpf, stderr
 from corral.sandbox import Box, Job
 
 
@@ -53,7 +53,7 @@ class DryRunGuard:
         effects = rules.of_program(argv, world, os.readlink(f"/proc/{thread}/cwd"))
         # Not those of a script around it, whose other parts should run.
         if any(effect.risk == "outward" and effect.argv == argv for effect in effects):
-            if (fd := proc.stderr_of(thread)) is not None:
+            if (fd := stderr.open_for(thread)) is not None:
                 text.say(f"dry run: not carried out: {text.command_line(argv)}", fd)
                 os.close(fd)
             assert self._listener is not None

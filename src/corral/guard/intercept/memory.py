@@ -5,7 +5,7 @@ import errno
 import os
 import sys
 
-from corral.linux.libc import process_vm_readv
+from corral.linux import libc
 
 _PAGE = 4096
 _USUAL_PATH = 256
@@ -18,6 +18,7 @@ class Memory:
     """Reads other processes' memory, for one thread at a time."""
 
     def __init__(self) -> None:
+        self._readv = libc.raw.process_vm_readv
         self._bytes_read = bytearray(_PAGE)
         self._buffer = ctypes.c_char.from_buffer(self._bytes_read)
         # Two struct iovec: ours, then theirs.
@@ -29,7 +30,7 @@ class Memory:
         """From `address` to the end of its page at most, beyond which nothing may be mapped."""
         self._vectors[2] = address
         self._vectors[3] = length = _PAGE - address % _PAGE
-        if process_vm_readv(pid, self._ours, _ONE, self._theirs, _ONE, _ZERO) == length:
+        if self._readv(pid, self._ours, _ONE, self._theirs, _ONE, _ZERO) == length:
             return bytes(self._bytes_read[:length])
         if ctypes.get_errno() == errno.EFAULT:
             raise OSError(errno.EFAULT, os.strerror(errno.EFAULT))
@@ -51,7 +52,7 @@ class Memory:
     def string(self, pid: int, address: int) -> str:
         """A path. Nearly every event has one, and nearly all are short and lie within a page."""
         self._vectors[2], self._vectors[3] = address, _USUAL_PATH
-        length = process_vm_readv(pid, self._ours, _ONE, self._theirs, _ONE, _ZERO)
+        length = self._readv(pid, self._ours, _ONE, self._theirs, _ONE, _ZERO)
         end = self._bytes_read.find(0, 0, length) if length > 0 else -1
         data = self._bytes_read[:end] if end >= 0 else self._bytes(pid, address, _PAGE)
         return data.decode(_ENCODING, "surrogateescape")
