@@ -1,86 +1,96 @@
-"""Where git keeps a workspace's repositories, found without walking it or running git."""
+"""How a sandbox shows git's folders.
+
+With a guard they are read-only, and the supervisor writes there on git's behalf. They are writable
+only in a dry run, where an overlay takes the writes, and for git alone where there is no guard.
+"""
 
 import os
-from collections.abc import Iterator
 from itertools import islice
 
 from corral.base.locations import inside
+from corral.git import folders
 from corral.model.scope import Scope
+from corral.sandbox.job import Job
 
-# These can make git run code. Without the guard to check them, these stay read-only in a writable .git.
-RUNS_CODE = ("config", "config.worktree", "hooks", "commondir")
+# These make git run code, so they stay read-only in a writable git folder.
+_RUNS_CODE = ("hooks", "config", "config.worktree", "commondir")
 _MOST_ENTRIES = 500
 
 
-def _read(path: str) -> str:
-    try:
-        # A command may have left a FIFO here.
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            return os.fsdecode(file.read(1 << 20) or b"")
-    except OSError:
-        return ""
+def writable(job: Job) -> list[str]:
+    """The git folders that the command itself may write."""
+    scope = job.policy.scope
+    if job.overlay and scope.git != "readonly":
+        return list(_protected(scope, job.cwd))
+    if not job.git_writable or scope.git == "readonly" or not scope.writable_root(scope.workspace):
+        return []
+    # Without a guard a command could repoint a symlinked `.git`, so outside only a link back counts.
+    linked = folders.linked_repository(scope.workspace)
+    return [folder for folder in _own(scope) if scope.writable_root(folder) or folder == linked]
 
 
-def _follow(folder: str, path: str) -> str:
-    return os.path.realpath(os.path.join(folder, path.rstrip("\r\n").replace("\0", "")))
+def supervised(job: Job, *, guarded: bool) -> tuple[str, ...]:
+    """The git folders in which the supervisor carries out git's writes."""
+    scope = job.policy.scope
+    return _protected(scope, job.cwd) if guarded and not job.overlay and scope.git != "readonly" else ()
 
 
-def _values(config: str, key: str) -> Iterator[str]:
-    for line in config.splitlines():
-        name, _, value = line.partition("=")
-        if name.strip() == key:
-            yield value.strip().strip('"')
+def read_only(job: Job, *, guarded: bool) -> list[str]:
+    """What needs a read-only mount besides the policy's denied paths."""
+    scope = job.policy.scope
+    # A real run's guard would let git store harmless settings, so a dry run's git can too.
+    names = _RUNS_CODE[:1] if guarded else _RUNS_CODE
+    paths = [f"{folder}/{name}" for folder in writable(job) for name in names]
+    if guarded and scope.git != "readonly":
+        # The guard keeps the others by name. As mounts, git could neither move nor remove them.
+        return paths + list(supervised(job, guarded=guarded))
+    around = [*folders.submodules(scope.workspace), *(() if guarded else _top_folders(scope.workspace))]
+    return paths + _nested(scope, job.cwd, *around)
 
 
-def linked_folder(workspace: str) -> str | None:
-    """The repository of a linked worktree or a submodule, whose `.git` is a file.
+def _protected(scope: Scope, cwd: str) -> tuple[str, ...]:
+    """The git folders of writable checkouts that are known at the start, and are not plainly allowed."""
+    own = _own(scope) if scope.writable_root(scope.workspace) else []
+    found = [folder for folder in own if scope.denying(folder) or not scope.writable_root(folder)]
+    nested = (folders.repository(os.path.dirname(dot_git)) for dot_git in _nested(scope, cwd))
+    found += [folder for folder in nested if folder and scope.writable_root(folder)]
+    # A submodule's folder lies in its superproject's.
+    outermost = (folder for folder in found if not any(inside(os.path.dirname(folder), it) for it in found))
+    return tuple(dict.fromkeys(outermost))
 
-    That file is in the workspace and could name any folder, so the folder has to point back.
-    """
-    dot_git = f"{workspace}/.git"
-    pointer = _read(dot_git) if os.path.isfile(dot_git) else ""
-    if not pointer.startswith("gitdir: "):
-        return None
-    folder = _follow(workspace, pointer.removeprefix("gitdir: "))
-    if inside(folder, workspace):
-        return None
-    parent = os.path.dirname(folder)
-    if os.path.basename(parent) == "worktrees" and _follow(folder, _read(f"{folder}/gitdir")) == dot_git:
-        common = os.path.dirname(parent)
-        return common if os.path.isfile(f"{common}/HEAD") else None
-    worktrees = _values(_read(f"{folder}/config"), "worktree")
-    return folder if any(_follow(folder, path) == workspace for path in worktrees) else None
+
+def _own(scope: Scope) -> list[str]:
+    """The workspace's repositories."""
+    checkout = folders.checkout_around(scope.workspace)
+    found = (checkout and folders.repository(checkout), f"{scope.workspace}/{folders.JJ_STORE}")
+    return [path for path in found if path and os.path.isdir(path) and not scope.hiding(path)]
+
+
+def _nested(scope: Scope, cwd: str, *others: str) -> list[str]:
+    """The `.git` of the allowed paths, of the folders that `cwd` is in, and of `others`."""
+    checkouts = {*scope.allowed, *others}
+    while cwd != "/" and scope.writable_root(cwd):
+        checkouts.add(cwd)
+        cwd = os.path.dirname(cwd)
+    paths = (f"{checkout}/.git" for checkout in checkouts if checkout != scope.workspace)
+    return sorted(path for path in paths if os.path.exists(path) and scope.denying(path))
+
+
+def _top_folders(workspace: str) -> list[str]:
+    with os.scandir(workspace) as entries:
+        first = islice(entries, _MOST_ENTRIES)
+        return [entry.path for entry in first if entry.is_dir(follow_symlinks=False)]
+
+
+RUNS_CODE = _RUNS_CODE
+linked_folder = folders.linked_repository
 
 
 def outside_folders(scope: Scope) -> tuple[str, ...]:
-    """The linked folder, if a command that may write to .git needs it made writable too."""
     folder = linked_folder(scope.workspace) if scope.writable_root(scope.workspace) else None
-    # If commands can write to the folder anyway, one of them may have made it point back.
     return (folder,) if folder and not scope.writable_root(folder) and not scope.hiding(folder) else ()
 
 
 def nested(scope: Scope, cwd: str, *, look_around: bool) -> list[str]:
-    """The `.git` of allowed paths, of submodules, and of the folders that `cwd` is in.
-
-    The guard protects any others, and unlike a mount lets them be renamed. Without
-    the guard, `look_around` adds those of the workspace's top-level folders.
-    """
-    workspace = scope.workspace
-    folders = {*scope.allowed, *_submodules(workspace)}
-    if look_around:
-        with os.scandir(workspace) as entries:
-            first = islice(entries, _MOST_ENTRIES)
-            folders.update(entry.path for entry in first if entry.is_dir(follow_symlinks=False))
-    while cwd != "/" and scope.writable_root(cwd):
-        folders.add(cwd)
-        cwd = os.path.dirname(cwd)
-    paths = (f"{folder}/.git" for folder in folders if folder != workspace)
-    return sorted(path for path in paths if os.path.exists(path) and scope.denying(path))
-
-
-def _submodules(folder: str) -> Iterator[str]:
-    for path in _values(_read(f"{folder}/.gitmodules"), "path"):
-        submodule = _follow(folder, path)
-        if submodule != folder and inside(submodule, folder):
-            yield submodule
-            yield from _submodules(submodule)
+    top = _top_folders(scope.workspace) if look_around else []
+    return _nested(scope, cwd, *folders.submodules(scope.workspace), *top)
