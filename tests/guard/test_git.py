@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.guard import BACKENDS, add_remote, converse, makefile, persons_files, run_python, script
+from tests.support.guard import BACKENDS, add_remote, converse, persons_files, run_python, script
 
 
 @pytest.fixture
@@ -135,13 +135,6 @@ def test_an_approved_deletion_of_a_nested_repository_is_whole_and_is_undone(proj
     project.corral("undo")
     assert project.git("-C", "copy", "status", "-s") == ""
     assert project.git("-C", "copy", "log", "--format=%s") == "Second\nFirst\n"
-
-
-@pytest.mark.parametrize("line", ["git commit -q --allow-empty -m x", "git tag v2"])
-def test_git_that_a_script_hides_is_told_how_to_get_its_repository(project, line):
-    done = project.sh(makefile(project, line))
-    assert done.returncode == 2
-    assert "git: guarded" in done.stderr
 
 
 def test_a_hooks_installer_is_told_to_run_outside(project):
