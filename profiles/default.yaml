@@ -26,6 +26,9 @@ scope:
     - .github/copilot
     - .github/hooks
     - .vscode/mcp.json
+    # An editor runs its initializeCommand on the host.
+    - .devcontainer
+    - .devcontainer.json
     - .aider.conf.yml
     - .aider.model.settings.yml
   hidden_paths:
