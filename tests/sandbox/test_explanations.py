@@ -42,13 +42,6 @@ def test_a_push_to_a_repository_outside_names_its_folder(project):
     assert project.sh(push, *flags).returncode == 0
 
 
-def test_git_inside_a_script_is_told_the_setting(project):
-    project.write("release.sh", "git add notes.txt; git hash-object -w notes.txt")
-    assert "`scope: {git: guarded}`" in explanation(project.corral("sh", "release.sh"))
-    project.policy("scope: {git: guarded}")
-    assert project.corral("sh", "release.sh").returncode == 0
-
-
 def test_a_hidden_variable_that_the_command_names(project):
     env, script = {"SHOP_PASSWORD": "hunter2"}, 'test -n "$SHOP_PASSWORD"'
     line = explanation(project.sh(script, env=env))

@@ -255,7 +255,8 @@ def test_a_failure_on_a_file_in_the_hosts_tmp_says_so(project):
     assert f"--allow {file.name}" in line
 
 
-def test_a_failed_commit_in_a_subfolder_names_the_repository(project):
+def test_without_the_guard_a_failed_commit_in_a_subfolder_names_the_repository(project):
+    project.policy("guard: off")
     folder = project.write("src/corral.yaml", "").parent
     result = project.sh("git commit -qam Edited", cwd=folder)
     assert f"--workspace {project.path}" in result.stderr

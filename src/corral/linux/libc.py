@@ -5,7 +5,8 @@ import errno
 import os
 import select
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 CLONE_NEWNS = 0x00020000
 CLONE_NEWUSER = 0x10000000
@@ -107,6 +108,19 @@ def drop_privileges() -> None:
         if error.errno not in (errno.EINVAL, errno.EPERM):
             raise
     call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
+
+
+@contextmanager
+def without_capabilities() -> Iterator[None]:
+    """For a while, this thread alone has no effective capabilities."""
+    header, held = struct.pack("Ii", _CAPABILITY_VERSION_3, 0), ctypes.create_string_buffer(24)
+    call("capget", header, held)
+    _, *lower, _, permitted, inheritable = struct.unpack("6I", held)
+    call("capset", header, struct.pack("6I", 0, *lower, 0, permitted, inheritable))
+    try:
+        yield
+    finally:
+        call("capset", header, held)
 
 
 def has_seccomp_filter() -> bool:

@@ -27,6 +27,7 @@ class Job(NamedTuple):
     policy: Policy
     # The programs that the command visibly calls.
     programs: frozenset[str] = frozenset()
+    # Only without a guard. See `repositories.writable`.
     git_writable: bool = False
     timeout: float | None = None
     # For a dry run: an empty folder that takes every write. See `mounts.overlay_layers`.
@@ -68,7 +69,7 @@ class SandboxInfo(NamedTuple):
     # The host's sockets that it may connect to, and the hidden paths that a grant shows.
     sockets: tuple[str, ...]
     revealed: tuple[str, ...]
-    # Writable git folders outside the workspace, for a linked worktree or a submodule.
+    # The git folders in which the supervisor carries out git's writes.
     git_folders: tuple[str, ...]
     # True where the kernel keeps a command from signalling what earlier commands left running.
     # `signal(pid, number)` then delivers to such a process, and says whether it was one.

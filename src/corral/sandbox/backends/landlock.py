@@ -49,7 +49,7 @@ class Landlock(Sandbox):
         extra = ExtraAccess(env={name: sources.get(value, value) for name, value in extra.env.items()})
         services = () if self.offline else host_sockets.name_services()
         self.sockets = (*filter(host_sockets.exists, self.revealed), *services)
-        self.git_folders = repositories.outside_folders(scope) if job.git_writable else ()
+        self.git_folders = repositories.supervised(job, guarded=guarded)
         own = _claim(own_folder(scope.workspace))
         # In a container, commands get all of /tmp, unless something that needs protecting is there.
         protected = (
@@ -91,8 +91,7 @@ class Landlock(Sandbox):
 
     def _plan(self) -> Iterator[tuple[str, int]]:
         scope = self._scope
-        linked = repositories.linked_folder(scope.workspace)
-        shown = [scope.workspace, *scope.readable, *scope.allowed, *filter(None, [linked])]
+        shown = [scope.workspace, *scope.readable, *scope.allowed]
         system = ["/"] if scope.visible == "all" else [*SYSTEM, "/proc", "/etc/resolv.conf"]
         # A disk would show every file, and /run holds the tokens of services.
         closed = {*self._hidden, "/dev", "/run/secrets", "/run/user", "/run/credentials"}
@@ -104,7 +103,8 @@ class Landlock(Sandbox):
             yield from ((path, _READ) for path in _around(root, self._hidden))
         yield from ((f"/dev/{name}", _DEVICE) for name in _DEVICES)
         writable = [root for root in scope.allowed if is_writable(root, scope)]
-        yield from ((root, _WRITE) for root in (*writable, *self.private, *self.git_folders))
+        yield from ((root, _WRITE) for root in (*writable, *self.private, *repositories.writable(self.job)))
+        yield from ((folder, landlock.CONNECT) for folder in self.git_folders)
         yield from ((path, _READ) for path in self.revealed)
         # So that /dev/stdout and its kin can be opened, as the caller opened them.
         for fd in filter(lambda fd: stat.S_ISREG(os.fstat(fd).st_mode), self.job.stdio):

@@ -35,7 +35,7 @@ def failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> str | None
     # Interactive programs save their history on the way out, however they end.
     blocked = "" if outcome.blocked.endswith("history") else outcome.blocked
     return (
-        (_about_blocked_git(job, blocked) or _about(blocked, scope, may_write=True) if blocked else None)
+        (_about(blocked, scope, may_write=True) if blocked else None)
         or _about_mentioned(job, effects, commands)
         or (_about_network(job) if outcome.cut_off else None)
         or secrets.missing(job.policy, commands, job.env)
@@ -68,18 +68,10 @@ def missing_allowed(scope: Scope) -> list[str]:
     ]
 
 
-def _about_blocked_git(job: Job, blocked: str) -> str | None:
-    scope = job.policy.scope
-    if job.git_writable or scope.git != "auto" or not inside(blocked, f"{scope.workspace}/.git"):
-        return None
-    if not (line := _about(blocked, scope, may_write=True)):
-        return None
-    return f"{line}; for git inside a script, a person can set `scope: {{git: guarded}}`"
-
-
 def _about_mentioned(job: Job, effects: list[Effect], commands: list[tuple[str, ...]]) -> str | None:
+    by_git = "git" in job.programs and job.policy.scope.git != "readonly"
     for path, may_write in list(dict.fromkeys(_mentioned(job, effects, commands)))[:_MOST_WORDS]:
-        if line := _about(path, job.policy.scope, may_write and not (job.git_writable and "/.git" in path)):
+        if line := _about(path, job.policy.scope, may_write and not (by_git and "/.git" in path)):
             return line
     return None
 

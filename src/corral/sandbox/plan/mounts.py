@@ -56,7 +56,6 @@ class View(NamedTuple):
     # Writable folders that are the sandbox's own.
     private: tuple[str, ...]
     cache: str
-    git_folders: tuple[str, ...]
 
 
 def plan(job: Job, revealed: Sequence[tuple[str, str]], *, guarded: bool, mask_sockets: bool) -> View:
@@ -88,7 +87,7 @@ def _writable_roots(job: Job) -> list[str]:
     scope = job.policy.scope
     roots = [root for root in scope.allowed if private_env.is_writable(root, scope) and os.path.exists(root)]
     outermost = [root for root in roots if not any(root != other and inside(root, other) for other in roots)]
-    return outermost + list(repositories.outside_folders(scope) if job.git_writable else ())
+    return outermost + [folder for folder in repositories.writable(job) if not scope.writable_root(folder)]
 
 
 def _by_depth(path: str) -> tuple[int, str]:
@@ -171,8 +170,7 @@ class _Planner:
         for root in sorted(self.scope.allowed, key=_by_depth):
             if not self.is_shown(root) and private_env.is_writable(root, self.scope) and os.path.exists(root):
                 self.add(Mount("write", root, root))
-        linked = repositories.linked_folder(self.scope.workspace)
-        self.show([*self.scope.readable, self.scope.workspace, *self.scope.allowed, *filter(None, [linked])])
+        self.show([*self.scope.readable, self.scope.workspace, *self.scope.allowed])
 
     def keep_tools_working(self) -> None:
         self.show([os.path.realpath("/etc/resolv.conf")])
@@ -214,18 +212,12 @@ class _Planner:
 
     def deny_paths(self, guarded: bool) -> None:
         denied = [path for rule in self.scope.denied for path in rule.existing()]
-        dot_git = os.path.realpath(f"{self.scope.workspace}/.git")
-        if self.job.git_writable:
-            denied = [path for path in denied if path != dot_git]
-            if os.path.exists(dot_git):
-                self.protect("pin" if os.path.isdir(dot_git) else "read-only", dot_git)
-            if not guarded:
-                folders = [dot_git, *repositories.outside_folders(self.scope)]
-                denied += [f"{folder}/{name}" for folder in folders for name in repositories.RUNS_CODE]
-        if not (self.job.git_writable and guarded):
-            denied += repositories.nested(self.scope, self.job.cwd, look_around=not guarded)
-        for path in filter(os.path.exists, denied):
-            self.protect("read-only", os.path.realpath(path))
+        writable = repositories.writable(self.job)
+        for folder in writable:
+            self.protect("pin", folder)
+        for path in filter(os.path.exists, denied + repositories.read_only(self.job, guarded=guarded)):
+            if (real := os.path.realpath(path)) not in writable:
+                self.protect("read-only", real)
 
     def mask_sockets(self, revealed: set[str], *, everywhere: bool) -> None:
         own = None
@@ -254,5 +246,4 @@ class _Planner:
                 is_folder = not mount.source or stat.S_ISDIR(os.stat(mount.source).st_mode)
                 private_files.mount_point(enclosing.source, mount.path[len(enclosing.path) + 1 :], is_folder)
         protections = [self.protections[path] for path in sorted(self.protections, key=_by_depth)]
-        git_folders = tuple(root for root in self.writable if root not in self.scope.allowed)
-        return View(mounts, protections, tuple(self.private), self.cache, git_folders)
+        return View(mounts, protections, tuple(self.private), self.cache)

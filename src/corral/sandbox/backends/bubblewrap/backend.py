@@ -15,7 +15,7 @@ from corral.sandbox.backends.bubblewrap import spawn
 from corral.sandbox.backends.bubblewrap.shared_namespaces import Lease
 from corral.sandbox.backends.bubblewrap.user_namespace import UserNamespace
 from corral.sandbox.job import ExtraAccess, Job, Unavailable
-from corral.sandbox.plan import caches, environment, host_sockets, mounts
+from corral.sandbox.plan import caches, environment, host_sockets, mounts, repositories
 from corral.sandbox.process.descriptors import Descriptors
 
 HAS_OVERLAY = (0, 11)
@@ -43,7 +43,8 @@ class Bubblewrap(Sandbox):
         self.sockets = tuple(place for source, place in shown if host_sockets.exists(source))
         refuses_sockets = landlock.version() >= landlock.HAS_CONNECT
         self._view = mounts.plan(job, shown, guarded=guarded, mask_sockets=not refuses_sockets)
-        self.private, self.git_folders = self._view.private, self._view.git_folders
+        self.private = self._view.private
+        self.git_folders = repositories.supervised(job, guarded=guarded)
         self.env = environment.of(job, extra, self._private_variables())
         self._building: spawn.Building | None = None
         self._shared: dict[str, int] = {}
