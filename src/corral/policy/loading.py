@@ -8,7 +8,7 @@ from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.model.policy import FILE_NAME, Options, Policy
 from corral.model.scope import PathRule
-from corral.policy import digest, paths, trust, workspace
+from corral.policy import digest, gitmode, paths, trust, workspace
 from corral.policy import layer as layers
 from corral.policy.draft import Draft, restricting
 from corral.policy.layer import Layer
@@ -19,8 +19,9 @@ _NO_OPTIONS = Options()
 def load(options: Options = _NO_OPTIONS, cwd: str | None = None) -> Policy:
     cwd = os.path.realpath(cwd) if cwd else workspace.current_folder()
     merged = merge(options, cwd)
+    scope = gitmode.with_repository(merged.scope)
     return _with_own_files_protected(
-        merged._replace(sha256=digest.sha256(merged), loaded_with=(options, cwd))
+        merged._replace(scope=scope, sha256=digest.sha256(merged), loaded_with=(options, cwd))
     )
 
 
