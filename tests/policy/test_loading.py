@@ -121,11 +121,11 @@ def test_an_untrusted_file_only_tightens_and_corral_says_what_it_left_out(here):
         assert left_out in loaded.warnings[0]
 
 
-def test_trust_lasts_until_the_file_changes(here):
+def test_trust_ends_with_an_edit_that_loosens(here):
     path = here.write("corral.yaml", "guard: off\n")
     trust_file(path)
     assert (policy.load().guard, policy.load().warnings) == ("off", ())
-    here.write("corral.yaml", "guard: off \n")
+    here.write("corral.yaml", "guard: off\nsandbox: landlock\n")
     assert policy.load().guard == "auto"
 
 
