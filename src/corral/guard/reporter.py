@@ -36,6 +36,8 @@ class Attempt(NamedTuple):
     speaks_for_command: bool = True
     # The program that is about to start, if that is what is attempted.
     launch: Launch | None = None
+    # For what is sent on a connection, where no syscall waits: whether the client has hung up.
+    has_left: Callable[[], bool] | None = None
 
 
 class Reporter:
@@ -170,6 +172,7 @@ class Reporter:
         if attempt.speaks_for_command and (further := _further(verdict.findings)):
             act = act._replace(process=f"{act.process} (a yes also covers its further {further})")
         how = self._how_to_ask(caller, self._preview(process.command, attempt, whole))
+        how = how._replace(cancelled=attempt.has_left or how.cancelled)
         try:
             with self._listener.aside():
                 admission = gate.admit(act, verdict, self.policy, how, judge_again=judge_again)

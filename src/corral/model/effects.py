@@ -44,6 +44,7 @@ Circumstance = Literal[
     "save",  # new content takes the file's place
     "empty",  # it is an empty folder or a pipe
     "shelved",  # the edits that git discards have just been saved as a patch or a stash
+    "put off",  # the wire will judge each statement that the program sends
 ]
 # The rule of a loss that the trash could not keep.
 UNKEPT = "guard.cannot-keep"

@@ -7,6 +7,9 @@ from corral.base.locations import inside
 from corral.model.effects import DELETING, UNKNOWN, Effect, Finding, Target, Verdict, known
 from corral.model.scope import PathRule
 
+# What a program may go on to do through the wire.
+_REMOTE = ("drop", "kill", "configure", "send", "push", "publish", "destroy")
+
 
 class Permit(NamedTuple):
     # The rule that asked, which is the effect's own unless it is one of the user's.
@@ -40,8 +43,13 @@ def of_findings(findings: Iterable[Finding]) -> tuple[Permit, ...]:
 
 
 def of_passed(verdict: Verdict, argv: tuple[str, ...]) -> tuple[Permit, ...]:
-    """A program's own deletions and edits in an admitted verdict, so that no file is judged twice."""
-    return tuple(
+    """A program's own effects in an admitted verdict, so that no file or statement is judged twice."""
+    remote = tuple(
+        Permit(effect.rule, effect, asked=False)
+        for effect in verdict.effects
+        if effect.verb in _REMOTE and (effect.argv == argv or effect.circumstance == "put off")
+    )
+    return remote + tuple(
         Permit(effect.rule, effect._replace(targets=targets), asked=False)
         for effect in verdict.effects
         if effect.verb in (*DELETING, "write") and effect.argv == argv
