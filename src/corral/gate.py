@@ -166,13 +166,19 @@ def _admit_inside_sandbox(act: Act, verdict: Verdict) -> None:
     # The guard sees programs and files by itself, but no syscall shows the call of a tool.
     for call in (effect for effect in verdict.effects if effect.verb == "call"):
         _refuse_by_verdict(act, verdict)
-        request = ToolCall(
-            call.tool, act.command, call.risk, call.rule, call.reason, act.stated_reason, act.conversation
-        ).encode()
-        if len(request) > MAX_BYTES:
-            raise CorralError(f"the call is larger than {text.size(MAX_BYTES)}", "Split it up.")
-        if message := json.loads(call_guard(request)):
-            raise Refused(message)
+        reason, conversation = act.stated_reason, act.conversation
+        admit_by_guard(
+            ToolCall(call.tool, act.command, call.risk, call.rule, call.reason, reason, conversation)
+        )
+
+
+def admit_by_guard(call: ToolCall) -> None:
+    """From inside the sandbox: have the outer gate judge, ask about and record a tool's call."""
+    request = call.encode()
+    if len(request) > MAX_BYTES:
+        raise CorralError(f"the call is larger than {text.size(MAX_BYTES)}", "Split it up.")
+    if message := json.loads(call_guard(request)):
+        raise Refused(message)
 
 
 def _refuse_by_verdict(act: Act, verdict: Verdict) -> None:

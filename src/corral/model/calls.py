@@ -21,6 +21,8 @@ class ToolCall(NamedTuple):
     # The caller's own words on why.
     reason: str
     conversation: str
+    # A short name for its step in the timeline, such as "Edit src/app.py".
+    title: str = ""
 
     @property
     def effect(self) -> Effect:
