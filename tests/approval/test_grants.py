@@ -21,7 +21,7 @@ def test_a_rule_can_be_allowed_for_an_hour_listed_and_revoked(project):
     child.expect(pexpect.EOF)
     (grant,) = grants(project)
     assert 3000 < grant["expires_seconds"] <= 3600
-    assert grant["rule"] in project.corral("grants").stdout
+    assert "any command like rm that deletes files" in project.corral("grants").stdout
 
     result = project.sh("rm .env")
     assert (result.returncode, grant["id"] in result.stderr) == (0, True)

@@ -1,5 +1,6 @@
 """The approver's side, shared by the command line and the page. Every answer is logged."""
 
+import math
 import time
 from typing import Any, NamedTuple
 
@@ -20,14 +21,19 @@ class Approver(NamedTuple):
     channel: str
     key: PrivateKey | None = None
 
-    def approve(self, request: Request, *, for_an_hour: bool = False, plan: str = "") -> Request:
+    def approve(
+        self, request: Request, *, for_an_hour: bool = False, always: tuple[str, ...] = (), plan: str = ""
+    ) -> Request:
         """Say yes to `request` as it was shown. It stays pending while it lacks signatures."""
         question = requests.question_of(request)
         if request.state != "pending":
             raise requests.NotOpen(request)
         if for_an_hour:
             check_grantable(question)
-        answer = Answer(True, self.name, self.channel, f"plan {plan}" * bool(plan), for_an_hour, request.id)
+        if always and always != offered_subjects(question):
+            raise requests.NotEnough("those are not the lasting rules that this request offers")
+        reason = f"plan {plan}" * bool(plan)
+        answer = Answer(True, self.name, self.channel, reason, for_an_hour, request.id, always=always)
         if self.key and (name := signatures.owner(self.key.public, question)):
             answer = answer._replace(by=name, signatures=(signatures.sign(self.key, request.id, question),))
         elif question.needs.signatures:
@@ -55,10 +61,27 @@ def check_grantable(question: Question) -> None:
         raise requests.NotEnough("the policy lets this be approved only once, not for an hour")
 
 
+def offered_subjects(question: Question) -> tuple[str, ...]:
+    """The subjects for an answer of "always". Raises where that is not offered."""
+    if not question.lasting_rules:
+        why = (
+            "no narrow rule describes it"
+            if question.grantable
+            else "the policy lets it be approved only once"
+        )
+        raise requests.NotEnough(f"this cannot be allowed for good: {why}")
+    return tuple(rule.subject for rule in question.lasting_rules)
+
+
 def pending() -> list[Request]:
     """Oldest first, but those whose commands are waiting before the others."""
     with queue.opened(write=False) as found:
-        return sorted(found.in_state("pending"), key=lambda request: request.waits_until <= time.time())
+        return sorted(found.in_state("pending"), key=lambda request: not request.seconds_waiting)
+
+
+def missed() -> list[Request]:
+    with queue.opened(write=False) as found:
+        return found.missed()
 
 
 def signed_by(request: Request, question: Question) -> list[str]:
@@ -87,8 +110,11 @@ def describe(request: Request) -> dict[str, Any]:
         **question.to_json(),
         "created": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(request.created.wall)),
         "expires_seconds": round(request.seconds_left),
-        "waiting_seconds": max(0, round(request.waits_until - time.time())),
+        "waiting_seconds": math.ceil(request.seconds_waiting),
         "signed_by": signed_by(request, question) if request.state == "pending" else [],
         "answer": answer.to_json() if request.state != "pending" and answer.by else None,
         "exit_code": request.exit_code,
+        "headline": wording.headline(question),
+        "always": [{"subject": rule.subject, "words": rule.words} for rule in question.lasting_rules],
+        "notify_failure": request.notify_failure,
     }

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
-from corral.approval.question import Channel
+from corral.approval.question import Channel, Further
 
 
 class HowToAsk(NamedTuple):
@@ -23,3 +23,7 @@ class HowToAsk(NamedTuple):
     deadline: float | None = None
     # Whether stderr must stay empty unless the act is refused.
     quiet: bool = False
+    # For the guard: measures what else a yes covers.
+    further: Callable[[], Further] | None = None
+    # From `deferred.key`, if the client can ask in its own dialog when the command is tried again.
+    retry_key: str = ""

@@ -68,8 +68,3 @@ def approve(questions: list[Question], approver: Approver) -> list[Request]:
     return [
         approver._replace(channel="plan").approve(request, plan=request.plan or plan_id) for request in filed
     ]
-
-
-def unused_steps() -> list[Request]:
-    with queue.opened(write=False) as found:
-        return [request for request in found.in_state("approved") if request.plan and not request.remote]

@@ -10,12 +10,12 @@ from corral.approval.decoding import decode, field
 from corral.base import locations
 from corral.model.effects import Finding, Loss, Needs
 from corral.model.policy import Policy
+from corral.policy import always, defaults
+from corral.policy.lasting import LastingRule
 
 VERSION = 1
 # A question lists this many names for each concern. Its hash covers them all.
 _LISTED = 1000
-# These rules report text that could not be read, so a grant for one would allow any command.
-_NEVER_GRANTED = ("shell.",)
 
 
 class Concern(NamedTuple):
@@ -30,6 +30,13 @@ class Concern(NamedTuple):
     target_count: int
     losses: tuple[Loss, ...]
     fingerprint: str
+    # The program, and what its rule says of any such command: "rm", "deletes files".
+    program: str = ""
+    does: str = ""
+    # The subject of the lasting rule that would spare this question.
+    always: str = ""
+    # How many more files it hits than `losses` has room for.
+    unlisted: int = 0
 
     @classmethod
     def of(cls, finding: Finding) -> "Concern":
@@ -44,7 +51,28 @@ class Concern(NamedTuple):
             finding.target_count,
             finding.losses[:_LISTED],
             locations.sha256(state),
+            os.path.basename(finding.effect.argv[0]) if finding.effect.argv else "",
+            finding.effect.reason if finding.rule == finding.effect.rule else "",
+            finding.always,
+            unlisted(finding),
         )
+
+    @property
+    def lasting_rule(self) -> LastingRule:
+        return LastingRule(self.rule, self.always, always.words(self.always, self.does))
+
+
+class Further(NamedTuple):
+    """A yes also covers the command's further deletions or overwrites. It has started on `folder`."""
+
+    kind: str
+    folder: str
+    files: int
+    size: int
+    # False if the folder is too large to count.
+    counted: bool
+    # Whether the trash has room for what was counted.
+    undoable: bool
 
 
 class Question(NamedTuple):
@@ -66,16 +94,13 @@ class Question(NamedTuple):
     process: str = ""
     # What a dry run changed.
     diff: str = ""
+    further: Further | None = None
 
     @classmethod
     def about(cls, command: str, cwd: str, findings: Sequence[Finding], policy: Policy) -> "Question":
         asking = [finding for finding in findings if finding.decision == "ask"]
         needs = _strictest([finding.needs for finding in asking])
-        grantable = (
-            policy.approval.grants
-            and needs._replace(reason=False) == Needs()
-            and not any(finding.rule.startswith(_NEVER_GRANTED) for finding in asking)
-        )
+        grantable = all(always.may_be_granted(finding, policy) for finding in asking)
         concerns = tuple(dict.fromkeys(map(Concern.of, asking)))
         approvers = dict(policy.approvers)
         return cls(
@@ -97,12 +122,20 @@ class Question(NamedTuple):
     def rules(self) -> list[str]:
         return list(dict.fromkeys(concern.rule for concern in self.concerns))
 
+    @property
+    def lasting_rules(self) -> list[LastingRule]:
+        """What "always" would store. Empty where it is not offered."""
+        if not self.grantable or self.further or not all(concern.always for concern in self.concerns):
+            return []
+        return list(dict.fromkeys(concern.lasting_rule for concern in self.concerns))
+
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
         fields["findings"] = [
             concern._asdict() | {"losses": [loss._asdict() for loss in concern.losses]}
             for concern in fields.pop("concerns")
         ]
+        fields["further"] = self.further and self.further._asdict()
         return {"v": VERSION, "sha256": self.sha256, **fields, "needs": self.needs._asdict()}
 
     @classmethod
@@ -137,6 +170,8 @@ class Answer(NamedTuple):
     # The id of the request in the queue, if there is one.
     request: str = ""
     signatures: tuple[Signature, ...] = ()
+    # The subjects of the question's lasting rules, if the person also said "always".
+    always: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict() | {"signatures": [signature._asdict() for signature in self.signatures]}
@@ -145,6 +180,11 @@ class Answer(NamedTuple):
 
 # A way to ask. None means that it could not, and the next way is tried.
 Channel = Callable[[Question], Answer | None]
+
+
+def unlisted(finding: Finding) -> int:
+    is_cut_short = len(finding.losses) >= defaults.MAX_LISTED
+    return max(0, finding.target_count - len(finding.losses)) if is_cut_short else 0
 
 
 def user_name() -> str:

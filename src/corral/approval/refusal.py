@@ -1,14 +1,16 @@
 """What a refused agent reads: what was stopped, why, the safer way, and not to work around it."""
 
+import os
 from collections.abc import Sequence
 
 from corral.approval import wording
-from corral.approval.question import Answer, Question
+from corral.approval.question import Answer, Question, unlisted
 from corral.approval.wording import clipped
 from corral.base.errors import Refused
 from corral.base.text import quote, short_path
-from corral.model.effects import Finding, Tally, Verdict
+from corral.model.effects import Finding, Tally, Target, Verdict
 
+CHANGED = "its targets or its policy changed after the question, so the approval did not count"
 _LISTED = 5
 _NO_DETOUR = (
     "Do not work around this with another command, a script or a tool."
@@ -27,12 +29,18 @@ def unapproved(question: Question, findings: Sequence[Finding], answer: Answer) 
         return _refused(question.command, said, asking)
     why = f"it needs {wording.signatures(question.needs) if question.needs.signatures else 'approval'}"
     steps = []
+    if answer.channel == "deferred":
+        why = f"{why}, which this client can ask for only before a command starts"
+        retry = "Run exactly the same command again, and the user will be asked."
+        return _refused(question.command, why, asking, f"This is request {answer.request}. {retry}")
     if answer.request:
         approve = f"corral approve {answer.request}" + " --key KEY" * bool(question.needs.signatures)
         steps.append(
             f"This is request {answer.request}. Ask the user to run `{approve}` in their own terminal;"
             " then run exactly the same command again."
         )
+        if question.lasting_rules:
+            steps.append(f"To allow it for good, they can run `corral policy allow {answer.request}`.")
     return _refused(question.command, f"{why}, and {answer.reason}", asking, *steps)
 
 
@@ -80,6 +88,23 @@ def last_straw(refusal: Refused, why: str) -> Refused:
     )
 
 
+def _way_to_allow(finding: Finding) -> str:
+    target = finding.effect.targets[0] if finding.effect.targets else Target("")
+    if finding.rule == "path.outside" and target.path:
+        return (
+            f"To allow it, the user can run `corral policy allow --path {quote(_folder_for(target.path))}`."
+        )
+    if finding.rule == "network.unlisted":
+        return f"To list the host, the user can run `corral policy allow --host {quote(target.text)}`."
+    return ""
+
+
+def _folder_for(path: str) -> str:
+    """For a new file, its folder: `corral policy allow` would make a missing path a folder."""
+    is_new_file = not os.path.lexists(path) and os.path.splitext(path)[1]
+    return os.path.dirname(path) if is_new_file else path
+
+
 def _refused(command: str, why: str, findings: Sequence[Finding], *steps: str) -> Refused:
     lines = [f"refused: {clipped(why, 2000)}", f"  not run: {clipped(command)}"]
     for finding in findings[:_LISTED]:
@@ -87,14 +112,17 @@ def _refused(command: str, why: str, findings: Sequence[Finding], *steps: str) -
             "" if finding.command.strip() in ("", command.strip()) else f"{clipped(finding.command, 200)}: "
         )
         lines.append(f"  why: {part}{clipped(finding.reason)} [{clipped(finding.rule)}]")
-        lines += [f"    {clipped(name)}: {clipped(how)}" for name, how in finding.losses[:_LISTED]]
-        if len(finding.losses) > _LISTED:
-            lines.append(f"    and {len(finding.losses) - _LISTED:,} more")
+        lines += [
+            f"    {clipped(wording.name_of(name))}: {clipped(how)}" for name, how in finding.losses[:_LISTED]
+        ]
+        if more := len(finding.losses[_LISTED:]) + unlisted(finding):
+            lines.append(f"    and {more:,} more")
     if len(findings) > _LISTED:
         lines.append(f"  and {len(findings) - _LISTED} more; `corral check` lists them")
     lines += [
         f"  safer: {clipped(hint)}" for hint in dict.fromkeys(f.hint for f in findings[:_LISTED]) if hint
     ]
+    steps += tuple(dict.fromkeys(filter(None, map(_way_to_allow, findings[:_LISTED]))))
     refusal = Refused("\n".join([*lines, *(f"  {clipped(step)}" for step in steps), f"  {_NO_DETOUR}"]))
     refusal.why = clipped(why, 2000)
     return refusal

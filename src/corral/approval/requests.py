@@ -3,10 +3,11 @@
 import time
 from typing import Any
 
-from corral.approval import signatures
+from corral.approval import refusal, signatures, wording
 from corral.approval.decoding import decode
 from corral.approval.question import Answer, Question
 from corral.base.errors import CorralError
+from corral.policy import lasting
 from corral.store import clock, db, grants, queue
 from corral.store.queue import Request
 
@@ -23,17 +24,34 @@ class NotOpen(CorralError):
     """An answer came too late."""
 
     def __init__(self, request: Request) -> None:
-        how = "has expired" if request.state == "expired" else f"was {request.state} already"
+        done = (
+            "approved, and its command has gone ahead"
+            if request.state == "used"
+            else f"{request.state} already"
+        )
+        how = "has expired" if request.state == "expired" else f"was {done}"
         super().__init__(f"request {request.id} {how}", "`corral pending` lists the open ones.")
         self.request = request
 
 
-def file(question: Question, lifetime: float, wait_seconds: float = 0) -> Request:
+def file(question: Question, lifetime: float, wait_seconds: float = 0, retry_key: str = "") -> Request:
     """The open request for this act, made if there is none: asking twice does not fill the queue."""
     with queue.opened() as requests:
         pending = [found for found in requests.about(question.sha256) if found.state == "pending"]
+        for old in requests.in_state("approved") if not pending else ():
+            if not old.plan and not old.remote and _is_outdated(old, question):
+                requests.put(old._replace(did_not_run=True, outcome=refusal.CHANGED))
         request = pending[0] if pending else new(queue.new_id(), question, lifetime)
-        return requests.put(renewed(request._replace(question=question.to_json()), lifetime, wait_seconds))
+        return requests.put(
+            renewed(
+                request._replace(question=question.to_json(), retry_key=retry_key), lifetime, wait_seconds
+            )
+        )
+
+
+def _is_outdated(old: Request, question: Question) -> bool:
+    same_command = (old.question["command"], old.question["cwd"]) == (question.command, question.cwd)
+    return same_command and old.sha256 != question.sha256
 
 
 def new(request_id: str, question: Question, lifetime: float) -> Request:
@@ -72,15 +90,26 @@ def settle(request_id: str, answer: Answer, plan: str = "") -> Request:
     with queue.opened() as requests:
         request = _existing(requests, request_id)
         # An approval can still be rejected until a command has used it.
-        if request.state != "pending" and (answer.approved or request.state != "approved"):
+        # Rejecting a missed request takes it off the list.
+        if request.state != "pending" and (answer.approved or request.state not in ("approved", "expired")):
             raise NotOpen(request)
         if not answer.approved:
             return requests.put(
-                request._replace(state="rejected", answer=answer.to_json(), since=clock.now())
+                request._replace(
+                    state="rejected",
+                    answer=answer.to_json(),
+                    since=clock.now(),
+                    told=request.state == "expired",
+                )
             )
-        question = question_of(request)
-        request = requests.put(_approved(request._replace(plan=plan or request.plan), question, answer))
-    if request.state == "approved" and not request.remote:
+        question, waits = question_of(request), request.seconds_waiting
+        request = _approved(request._replace(plan=plan or request.plan), question, answer)
+        if request.state == "approved" and answer.always and not (waits or request.remote):
+            request = request._replace(
+                state="used", did_not_run=True, outcome="it is allowed from now on, and has to be run again"
+            )
+        requests.put(request)
+    if request.state != "pending" and not request.remote:
         grant_if_given(question, answer)
     return request
 
@@ -98,8 +127,12 @@ def _approved(request: Request, question: Question, answer: Answer) -> Request:
 
 
 def grant_if_given(question: Question, answer: Answer) -> None:
+    """Store the grants or lasting rules that came with a yes. Of the rules, only those that were shown."""
     if answer.approved and answer.for_an_hour and question.grantable:
-        grants.give(question.rules, question.workspace, question.policy_sha256, answer.by)
+        grants.give(wording.grants(question), question.workspace, question.policy_sha256, answer.by)
+    for rule in question.lasting_rules if answer.approved else ():
+        if rule.subject in answer.always:
+            lasting.add(rule, question.workspace, answer.by)
 
 
 def take(question: Question, *, use: bool = True) -> Answer | None:
@@ -119,7 +152,9 @@ def take(question: Question, *, use: bool = True) -> Answer | None:
             if request.state == "approved":
                 good = answer.approved and signatures.suffice(answer.signatures, request.id, question)
                 if use or not good:
-                    requests.put(request._replace(state="used" if good else "expired"))
+                    requests.put(
+                        request._replace(state="used" if good else "expired", did_not_run=False, outcome="")
+                    )
                 if good:
                     return answer
     return None

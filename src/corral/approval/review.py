@@ -22,12 +22,18 @@ _OpenKey = Callable[[str], keys.PrivateKey]
 
 def heading(request: Request) -> str:
     question = requests.question_of(request)
-    waiting = request.waits_until - time.time()
-    state = f"waits {wording.duration(waiting)} more" if waiting > 0 else "is not waiting"
-    parts = [f"request {request.id} from {wording.clipped(question.asker, 80)}", f"its command {state}"]
+    if request.state == "expired":
+        state = f"missed: nobody answered, and its command did not run ({time.ctime(request.created.wall)})"
+    elif waiting := request.seconds_waiting:
+        state = f"its command waits {wording.duration(waiting)} more"
+    else:
+        state = "its command did not run and is not waiting; an approval holds for its next try"
+    parts = [f"request {request.id} from {wording.clipped(question.asker, 80)}", state]
+    if request.notify_failure:
+        parts.append(f"a notification failed ({request.notify_failure})")
     if signed := answers.signed_by(request, question):
         parts.append(f"signed by {', '.join(signed)}")
-    return printable("; ".join(parts))
+    return printable("; ".join(parts)) + (f"\n{wording.headline(question)}" if question.further else "")
 
 
 def watch(approver: Approver, open_own_key: _OpenKey) -> None:
@@ -44,20 +50,24 @@ def watch(approver: Approver, open_own_key: _OpenKey) -> None:
             seen.add(request.id)
             print(flush=True)
             try:
-                one(request, approver, open_own_key, hour=False)
+                one(request, approver, open_own_key)
             except (CorralError, NoAnswer) as error:
                 say(str(error))
                 time.sleep(_SETTLE_SECONDS)
 
 
-def one(request: Request, approver: Approver, open_own_key: _OpenKey, *, hour: bool) -> bool:
+def one(
+    request: Request, approver: Approver, open_own_key: _OpenKey, *, hour: bool = False, always: bool = False
+) -> bool:
     """Show a request and answer it. False if the person rejected it."""
     if request.state != "pending":
         raise requests.NotOpen(request)
     question = requests.question_of(request)
     if hour:
         answers.check_grantable(question)
+    subjects = answers.offered_subjects(question) if always else ()
     shown = f"{heading(request)}\n{wording.details(question)}\n"
+    shown += "".join(f"  a yes also allows, {what}\n" for what in _extras(question, hour, subjects))
     key_path = _check_key(approver, request, question)
     if terminal.available():
         with terminal.opened(lambda: _still_pending(request.id)) as screen:
@@ -67,12 +77,16 @@ def one(request: Request, approver: Approver, open_own_key: _OpenKey, *, hour: b
             approver.reject(request, answer.reason)
             print(f"Rejected {request.id}.", flush=True)
             return False
-        hour = hour or answer.for_an_hour
+        hour, subjects = hour or answer.for_an_hour, subjects or answer.always
     else:
         print(shown, end="")
     if key_path:
         approver = approver._replace(key=open_own_key(key_path))
-    print(_result(approver.approve(request, for_an_hour=hour), question, hour), flush=True)
+    waits = requests.find(request.id).seconds_waiting > 0
+    done = approver.approve(request, for_an_hour=hour, always=subjects)
+    print(_result(done, question, waits), flush=True)
+    for what in _extras(question, hour, subjects) if done.state != "pending" else ():
+        print(f"Allowed, {what}", flush=True)
     return True
 
 
@@ -109,18 +123,26 @@ def _still_pending(request_id: str) -> None:
         raise NoAnswer(requests.NotOpen(request).message)
 
 
-def _result(request: Request, question: Question, hour: bool) -> str:
+def _result(request: Request, question: Question, waits: bool) -> str:
     if request.state == "pending":
         signed = ", ".join(answers.signed_by(request, question))
         return printable(
             f"Signed by {signed}. Request {request.id} needs {wording.signatures(question.needs)}."
         )
-    if request.waits_until > time.time():
+    if waits:
         then = "Its command goes ahead."
+    elif request.state == "used":
+        then = "Its command did not run, and can be tried again."
     else:
         then = f"Its command runs once, if it is tried again within {wording.duration(request.seconds_left)}."
-    granted = f" {', '.join(question.rules)} is allowed there for an hour." if hour else ""
-    return printable(f"Approved {request.id}. {then}{granted}")
+    return f"Approved {request.id}. {then}"
+
+
+def _extras(question: Question, hour: bool, subjects: tuple[str, ...]) -> list[str]:
+    """What a yes allows besides the one command."""
+    granted = [f"in that workspace for an hour: {words}" for words in wording.grants(question).values()]
+    lasting = [f"in that project from now on: {printable(rule.words)}" for rule in question.lasting_rules]
+    return granted * hour + lasting * bool(subjects)
 
 
 def plan(path: str, approver: Approver) -> bool:

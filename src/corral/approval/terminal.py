@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 
 from corral.approval import wording
 from corral.approval.question import Answer, Question, user_name
+from corral.base.text import printable
 from corral.store.presence import ByteLock
 
 _POLL_SECONDS = 0.1
-_PROMPT = "Run it? [y]es  [N]o  [d]etails"
 
 
 class NoAnswer(Exception):
@@ -101,24 +101,33 @@ def opened(patience: Patience = lambda: None) -> Iterator[Terminal]:
 
 def converse(terminal: Terminal, question: Question, preview: Callable[[], str] | None = None) -> Answer:
     """Put the prompt under a question that is on the screen already."""
+    lasting = question.lasting_rules
+    yes = f"[y]es, with all further {question.further.kind}" if question.further else "[y]es"
+    prompt = (
+        f"Run it? {yes}  [N]o  [d]etails" + "  [h]our" * question.grantable + "  [a]lways" * bool(lasting)
+    )
     while True:
-        typed = terminal.prompt(_PROMPT + "  [h]our" * question.grantable)
+        typed = terminal.prompt(prompt)
         reply = typed.lower()
         if reply in ("d", "details"):
             if preview and not question.diff:
                 question = question._replace(diff=preview())
             terminal.show(wording.details(question) + "\n")
         elif reply in ("h", "hour") and question.grantable:
-            rules = wording.clipped(", ".join(question.rules))
-            if terminal.confirm(f"Allow {rules} in this workspace for an hour, whatever the targets?"):
+            allowed = " and ".join(wording.grants(question).values())
+            if terminal.confirm(f"Allow {allowed} in this workspace for an hour, whatever the targets?"):
                 return Answer(True, user_name(), "terminal", for_an_hour=True)
+        elif reply in ("a", "always") and lasting:
+            terminal.show("".join(f"    {printable(rule.words)}\n" for rule in lasting))
+            if terminal.confirm("Always allow this in this project, and run it?"):
+                return Answer(True, user_name(), "terminal", always=tuple(rule.subject for rule in lasting))
         else:
             return Answer(_is_yes(reply), user_name(), "terminal", _reason_in(typed))
 
 
 def ask(question: Question, patience: Patience, preview: Callable[[], str] | None) -> Answer:
     with opened(patience) as terminal:
-        terminal.show(f"{wording.HEADLINE}\n{wording.summary(question)}\n")
+        terminal.show(f"{wording.headline(question)}\n{wording.summary(question)}\n")
         return converse(terminal, question, preview)
 
 

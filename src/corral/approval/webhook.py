@@ -13,7 +13,7 @@ from urllib.parse import quote, urlsplit
 
 import psutil
 
-from corral.approval import requests
+from corral.approval import requests, wording
 from corral.approval.decoding import field
 from corral.approval.question import Answer, Signature
 from corral.approval.terminal import NoAnswer
@@ -65,6 +65,7 @@ class Webhook:
         _check_not_sandboxed(self._url)
         timing = {"timeout_seconds": self._seconds_left(), "expires_seconds": request.seconds_left}
         body = {"id": request.id, **request.question, **{name: round(s) for name, s in timing.items()}}
+        body["headline"] = wording.headline(requests.question_of(request))
         reply = self._call("POST", self._url, body)
         if isinstance(reply.get("id"), str | int):
             self._remote_id = quote(str(reply["id"]), safe="", errors="replace")
@@ -78,9 +79,9 @@ class Webhook:
                 self._apply(self._call("GET", f"{self._url}/{self._remote_id}"))
             self._next_poll = time.monotonic() + _POLL_SECONDS
 
-    def report(self, exit_code: int) -> None:
+    def report(self, outcome: dict[str, object]) -> None:
         """For the server's history. A server need not implement it."""
-        self._call("POST", f"{self._url}/{self._remote_id}/outcome", {"exit_code": exit_code})
+        self._call("POST", f"{self._url}/{self._remote_id}/outcome", outcome)
 
     def _apply(self, reply: dict[str, Any]) -> None:
         try:
@@ -160,6 +161,7 @@ def _decision(reply: dict[str, Any], sha256: str) -> Answer | None:
         channel="webhook",
         reason=(field(reply, "reason", str | None) or "")[:2000],
         for_an_hour=reply.get("for_an_hour") is True,
+        always=field(reply, "always", tuple[str, ...] | None) or (),
         signatures=field(reply, "signatures", tuple[Signature, ...] | None) or (),
     )
 

@@ -1,12 +1,13 @@
 """A question in words. Every line starts with corral's own indent, so a command cannot fake one."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from corral.approval.question import Concern, Question
-from corral.base.text import count, printable, short_path
+from corral.approval.decoding import decode
+from corral.approval.question import Concern, Further, Question
+from corral.base.text import count, printable, short_path, size
 from corral.model.effects import Loss, Needs
+from corral.store.audit.mask import masked
 
-HEADLINE = "corral: this command needs your approval"
 _FOLDER_COLUMN = 52
 # A summary fits on a screen, so that nothing can scroll the dangerous part away.
 _COMMAND_LINES = 12
@@ -15,9 +16,59 @@ _CONCERNS = 6
 _NAMES = 6
 
 
+class Part(NamedTuple):
+    """One concern, as every channel lays it out."""
+
+    command: str
+    reason: str
+    # Each with what would be lost there.
+    names: list[tuple[str, str]]
+    unlisted: int
+    hint: str
+
+
+def headline(question: Question) -> str:
+    covers = f"; a yes covers all its further {question.further.kind}" if question.further else ""
+    return f"corral: this command needs your approval{covers}"
+
+
+def reach(further: Further) -> str:
+    """What a yes may cost, beyond the first deletion."""
+    folder = "The project" if further.folder == "." else f"{further.folder}/"
+    holds = f"{'' if further.counted else 'more than '}{count(further.files, 'file')} ({size(further.size)})"
+    if not further.undoable:
+        undo = "That is more than the trash keeps, so it cannot all be undone."
+    elif further.counted:
+        undo = "`corral undo` can bring them back."
+    else:
+        undo = "`corral undo` can bring back as much as the trash has room for."
+    return (
+        f"You will not be asked again about its {further.kind}, in any folder. {folder} holds {holds}. {undo}"
+    )
+
+
+def grants(question: Question) -> dict[str, str]:
+    """What an hour's grant would allow, in words, by rule."""
+    return {c.rule: clipped(grant(c.rule, c.does, c.program), 200) for c in question.concerns}
+
+
+def grant(rule: str, does: str, program: str = "") -> str:
+    if not does:
+        return f"whatever the policy's rule {rule} asks about"
+    caught = rule.startswith("guard.") or not program
+    return f"any {'command' if caught else f'command like {program}'} that {does}"
+
+
+def without_secrets(question: Question) -> Question:
+    """For a message that leaves the machine. A diff is dropped, since it shows the content of files."""
+    data = masked(question._replace(diff="").to_json())
+    result: Question = decode(data | {"concerns": data["findings"]}, Question)
+    return result
+
+
 def summary(question: Question, *, whole_command: bool = False) -> str:
     command = _command(question, whole=whole_command)
-    lines = _concerns(question, question.concerns[:_CONCERNS], whole=False)
+    lines = _concerns(question, whole=False)
     if unshown := question.concerns[_CONCERNS:]:
         rules = ", ".join(dict.fromkeys(concern.rule for concern in unshown))
         lines.append(f"and {len(unshown)} more ({rules}); the details list them")
@@ -27,7 +78,7 @@ def summary(question: Question, *, whole_command: bool = False) -> str:
 
 
 def details(question: Question) -> str:
-    lines = _command(question, whole=True) + _concerns(question, question.concerns, whole=True)
+    lines = _command(question, whole=True) + _concerns(question, whole=True)
     lines += _context(question)
     lines.append(f"asked by {question.asker} under the policy {question.policy}")
     if question.conversation:
@@ -60,6 +111,11 @@ def clipped(text: str, length: int = _LINE_LENGTH) -> str:
     return cut if len(cut) < len(text) else text
 
 
+def name_of(name: str) -> str:
+    """A file's name, in quotes if its spaces would not show."""
+    return printable(name if name == " ".join(name.split()) else f'"{name}"')
+
+
 def _command(question: Question, *, whole: bool) -> list[str]:
     folder = f"in {short_path(question.cwd)}"
     lines = question.command.strip("\n").split("\n")
@@ -71,21 +127,35 @@ def _command(question: Question, *, whole: bool) -> list[str]:
     return [f"| {line}" for line in shown] + (rest if shown != lines else []) + [folder]
 
 
-def _concerns(question: Question, concerns: Sequence[Concern], *, whole: bool) -> list[str]:
-    """A second rule on the same command repeats neither the command nor its files."""
-    lines = []
+def parts(question: Question, *, whole: bool) -> list[Part]:
+    """Its concerns, without repetition: a second rule on a command names neither that nor its files again."""
+    found = []
     said: set[str] = set()
     previous = question.command
-    for concern in concerns:
-        part = "" if concern.command.strip() in ("", previous.strip()) else concern.command
+    for concern in question.concerns:
+        command = "" if concern.command.strip() in ("", previous.strip()) else concern.command
         previous = concern.command
-        if part:
+        if command:
             said = set()
         names = _names(concern, said, whole=whole)
         said |= {name for name, _ in names}
-        start = part and f"{part if whole else clipped(part, 200)}: "
-        lines.append(start + (concern.reason or concern.rule).rstrip(".") + ":" * bool(names))
-        lines += _table(names, whole=whole)
+        shown = [(name_of(name), why) for name, why in names]
+        found.append(
+            Part(
+                command, concern.reason or concern.rule, shown, concern.unlisted if names else 0, concern.hint
+            )
+        )
+    return found
+
+
+def _concerns(question: Question, *, whole: bool) -> list[str]:
+    lines = []
+    for concern, part in list(zip(question.concerns, parts(question, whole=whole), strict=True))[
+        : None if whole else _CONCERNS
+    ]:
+        start = part.command and f"{part.command if whole else clipped(part.command, 200)}: "
+        lines.append(start + part.reason.rstrip(".") + ":" * bool(part.names))
+        lines += _table(part, whole=whole)
         if whole:
             lines.append(f"  rule {concern.rule} ({concern.risk})")
             lines += [f"  safer: {concern.hint}"] * bool(concern.hint)
@@ -105,18 +175,16 @@ def _names(concern: Concern, said: set[str], *, whole: bool) -> list[Loss]:
     return [entry for entry in names if entry.name not in said]
 
 
-def _table(names: list[Loss], *, whole: bool) -> list[str]:
-    shown = [
-        (printable(name), why)
-        for name, why in (names if whole or len(names) <= _NAMES + 1 else names[:_NAMES])
-    ]
+def _table(part: Part, *, whole: bool) -> list[str]:
+    shown = part.names if whole or len(part.names) <= _NAMES + 1 else part.names[:_NAMES]
     width = min(max((len(name) for name, _ in shown), default=0), 48) + 2
-    rest = [f"  and {len(names) - len(shown):,} more"] * (len(shown) < len(names))
+    more = len(part.names) - len(shown) + part.unlisted
+    rest = [f"  and {more:,} more"] * bool(more)
     return [f"  {name.ljust(width)}  {why}".rstrip() for name, why in shown] + rest
 
 
 def _context(question: Question) -> list[str]:
-    lines = []
+    lines = [reach(question.further)] if question.further else []
     if question.process:
         lines.append(f"caught while running: {question.process}")
     if question.reason:

@@ -1,15 +1,13 @@
 """`corral pending`, `approve`, `reject` and `grants`: answering from somewhere else."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import click
 
 from corral import policy
-from corral.approval import answers, plans, requests, review, terminal, wording
+from corral.approval import answers, requests, review, standing, terminal, wording
 from corral.approval.answers import Approver
 from corral.approval.question import user_name
 from corral.approval.terminal import NoAnswer
@@ -19,10 +17,11 @@ from corral.base.text import count, printable, short_path
 from corral.cli.keys import open_key, passphrase_file_option
 from corral.cli.options import policy_options
 from corral.model.policy import Options
-from corral.store import grants
 from corral.store.audit.append import record_afterwards
+from corral.store.queue import Request
 
 NOT_APPROVED = 1
+_MISSED_SHOWN = 10
 
 
 def _pending_ids(_: click.Context, __: click.Parameter, start: str) -> list[str]:
@@ -33,18 +32,25 @@ def _pending_ids(_: click.Context, __: click.Parameter, start: str) -> list[str]
 
 @click.command("pending")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one request a line.")
-def pending_command(as_json: bool) -> None:
-    """List the requests that wait for an answer."""
-    _require_outside()
-    found = answers.pending()
+@click.option("--missed", is_flag=True, help="List every missed request of the last week, also with --json.")
+def pending_command(as_json: bool, missed: bool) -> None:
+    """List the requests that wait for an answer, and the latest that expired without one."""
+    require_outside()
+    found, expired = answers.pending(), answers.missed()
     if as_json:
-        for request in found:
+        for request in found + expired * missed:
             print(json.dumps(answers.describe(request)))
         return
-    blocks = [
-        f"{review.heading(request)}\n{wording.summary(requests.question_of(request))}" for request in found
-    ]
-    print("\n\n".join(blocks) or "Nothing waits for approval.")
+    blocks = [_block(request) for request in found] or ["Nothing waits for approval."]
+    shown = expired if missed else expired[-_MISSED_SHOWN:]
+    blocks += map(_block, shown)
+    if len(shown) < len(expired):
+        blocks.append(f"{len(expired) - len(shown):,} earlier ones were missed too; --missed lists them.")
+    print("\n\n".join(blocks))
+
+
+def _block(request: Request) -> str:
+    return f"{review.heading(request)}\n{wording.summary(requests.question_of(request))}"
 
 
 @click.command("approve")
@@ -52,6 +58,7 @@ def pending_command(as_json: bool) -> None:
 @click.option("--key", metavar="KEY", help="Sign with this key: a name from keygen, or an OpenSSH file.")
 @passphrase_file_option
 @click.option("--hour", is_flag=True, help="Also allow its rules in its workspace for an hour.")
+@click.option("--always", is_flag=True, help="Also store the lasting rule that it offers.")
 @click.option("--plan", type=click.Path(), help="Approve a file of commands, each to run once.")
 @policy_options
 def approve_command(
@@ -59,6 +66,7 @@ def approve_command(
     key: str | None,
     passphrase_file: str | None,
     hour: bool,
+    always: bool,
     plan: str | None,
     options: Options,
 ) -> int:
@@ -66,9 +74,9 @@ def approve_command(
 
     It asks on the terminal. Without one, only an approver's key can approve.
     """
-    _require_outside()
-    if (plan and request_id) or (hour and not request_id):
-        raise UsageError("--plan takes no ID, and --hour needs one", "See corral approve --help.")
+    require_outside()
+    if (plan and request_id) or ((hour or always) and not request_id):
+        raise UsageError("--plan takes no ID, and --hour and --always need one", "See corral approve --help.")
     if not terminal.available() and not (key and (request_id or plan)):
         raise CorralError(
             "approving needs a terminal, or an approver's key (--key)" if request_id or plan
@@ -83,7 +91,7 @@ def approve_command(
         if plan:
             approved = review.plan(plan, approver)
         elif request_id:
-            approved = review.one(requests.find(request_id), approver, open_own_key, hour=hour)
+            approved = review.one(requests.find(request_id), approver, open_own_key, hour=hour, always=always)
         else:
             review.watch(approver, open_own_key)
             approved = True
@@ -101,7 +109,7 @@ def approve_command(
 @policy_options
 def reject_command(request_id: str, words: tuple[str, ...], reason: str, options: Options) -> None:
     """Reject a request, or take back an approval that has not been used."""
-    _require_outside()
+    require_outside()
     Approver(policy.load(options), user_name(), "queue").reject(
         requests.find(request_id), reason or " ".join(words)
     )
@@ -113,18 +121,10 @@ def reject_command(request_id: str, words: tuple[str, ...], reason: str, options
 @click.pass_context
 def grants_command(context: click.Context, as_json: bool) -> None:
     """List the rules allowed for an hour and the unused steps of plans, or revoke them."""
-    _require_outside()
+    require_outside()
     if context.invoked_subcommand:
         return
-    rows = [
-        {"id": g.id, "kind": "rule", "rule": g.rule, "workspace": g.workspace, "by": g.by}
-        | {"expires_seconds": round(g.seconds_left)}
-        for g in grants.current()
-    ] + [
-        {"id": r.plan, "kind": "plan", "command": r.question["command"], "workspace": r.question["workspace"]}
-        | {"by": requests.answer_of(r).by, "expires_seconds": round(r.seconds_left)}
-        for r in plans.unused_steps()
-    ]
+    rows = _grants()
     for row in rows:
         print(json.dumps(row) if as_json else _grant_line(row))
     if not rows and not as_json:
@@ -139,25 +139,26 @@ def revoke_command(grant_id: str | None, everything: bool, options: Options) -> 
     """End a grant, or what is left of a plan."""
     if everything == bool(grant_id):
         raise UsageError("name a grant's ID, or pass --all", "`corral grants` lists them.")
-    rules = [grant for grant in grants.current() if everything or grant.id == grant_id]
-    steps = [step for step in plans.unused_steps() if everything or step.plan == grant_id]
-    if not (rules or steps or everything):
+    rows = [row for row in _grants() if everything or row["id"] == grant_id]
+    if not (rows or everything):
         raise CorralError(f"there is no grant {grant_id}", "`corral grants` lists them.")
-    for grant in rules:
-        grants.revoke(grant.id)
-    for step in steps:
-        requests.close_approval(step.id, "revoked")
-    print(f"Revoked {count(len(rules), 'rule')} and {count(len(steps), 'step')} of plans.", flush=True)
-    ids = sorted({grant.id for grant in rules} | {step.plan for step in steps})
+    standing.revoke(rows)
+    steps = sum(row["kind"] == "plan" for row in rows)
+    print(f"Revoked {count(len(rows) - steps, 'rule')} and {count(steps, 'step')} of plans.", flush=True)
+    ids = sorted({row["id"] for row in rows})
     record_afterwards(lambda: policy.load(options), "revoke", {"grants": ids, "by": user_name()})
 
 
-def _grant_line(row: Mapping[str, Any]) -> str:
-    what = wording.clipped(row.get("rule") or row["command"], 100)
+def _grants() -> list[standing.Row]:
+    return standing.hour_grants() + [row for row in standing.approvals() if row["kind"] == "plan"]
+
+
+def _grant_line(row: standing.Row) -> str:
+    what = wording.clipped(row.get("words") or row["command"], 200)
     left, place = wording.duration(row["expires_seconds"]), short_path(row["workspace"])
     return printable(f"{row['id']:10}  {row['kind']}  {what}  in {place}, by {row['by']}, {left} left")
 
 
-def _require_outside() -> None:
+def require_outside() -> None:
     if confinement():
         raise CorralError("approvals are hidden inside corral's sandbox", "The user can run this outside it.")

@@ -39,6 +39,10 @@ def _log_time(_: click.Context, __: click.Parameter, value: str | None) -> str |
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def _folder(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    return value and os.path.realpath(os.path.expanduser(value))
+
+
 @click.command("log")
 @click.argument("path", required=False, type=click.Path(exists=True))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: the records themselves, one a line.")
@@ -46,6 +50,8 @@ def _log_time(_: click.Context, __: click.Parameter, value: str | None) -> str |
 @click.option("--until", metavar="TIME", callback=_log_time, help="Before this time.")
 @click.option("--decision", type=click.Choice(queries.DECISIONS), help="Only this verdict or result.")
 @click.option("--conversation", metavar="ID", help="Only this conversation of an agent.")
+@click.option("--workspace", metavar="DIR", callback=_folder, help="Only the workspaces in this folder.")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing records as they are written.")
 @click.option("-n", "--last", type=click.IntRange(1), help=f"Only the last N. Without --json, {_SHOWN}.")
 @click.option("--summary", is_flag=True, help="How often corral asked, and on which rules.")
 @click.option("--verify", "check", is_flag=True, help="Check signatures and chain. Exit 1 if not intact.")
@@ -55,6 +61,7 @@ def log_command(
     path: str | None,
     as_json: bool,
     last: int | None,
+    follow: bool,
     summary: bool,
     check: bool,
     key_files: tuple[str, ...],
@@ -68,6 +75,8 @@ def log_command(
     wanted = Filter(**filters)
     if check and (summary or last or wanted != Filter()):
         raise UsageError("--verify checks the whole log, and takes no filter")
+    if follow and (check or summary or wanted.until):
+        raise UsageError("--follow does not go with --verify, --summary or --until")
     if (key_files or partial) and not check:
         raise UsageError("--key and --partial go with --verify")
     if path is None and confinement():
@@ -81,7 +90,19 @@ def log_command(
             _print_json(log, wanted, last)
         else:
             _print_table(log, wanted, last or _SHOWN)
+        newest = next(filter(None, map(reading.parse, log.lines_backward())), {})
+    if follow:
+        sys.stdout.flush()
+        _follow(reading.follow(newest.get("seq", 0), path), wanted, as_json)
     return 0
+
+
+def _follow(records: Iterable[Record], wanted: Filter, as_json: bool) -> None:
+    for record in filter(wanted.fits, records):
+        print(
+            json.dumps(record, separators=(",", ":")) if as_json else _row(record, record.get("exit_code")),
+            flush=True,
+        )
 
 
 def _records(lines: Iterable[bytes]) -> Iterator[Record]:
@@ -135,12 +156,15 @@ def _row(record: Record, exit_code: object) -> str:
         (record.get("event") != "decision" or queries.result(record) == "asked") and answer.get("reason"),
         exit_code is not None and f"exit {exit_code}",
     ]
-    subject = record.get("command") or short_path(str(record.get("workspace", "")))
+    conversation = (
+        f"  conversation {clipped(str(record['conversation']), 80)}" if "conversation" in record else ""
+    )
+    subject = record.get("command") or record.get("subject") or short_path(str(record.get("workspace", "")))
     if isinstance(grants := record.get("grants"), list):
         subject = ", ".join(map(str, grants))
     said = "; ".join(str(note) for note in notes if note)
     row = f"{time}  {record.get('id', '')!s:8}  {queries.result(record):8}  {clipped(str(subject), 100)}"
-    return printable(f"{row}  [{clipped(said, 160)}]" if said else row)
+    return printable((f"{row}  [{clipped(said, 160)}]" if said else row) + conversation)
 
 
 def _print_summary(summary: dict[str, Any], as_json: bool) -> None:

@@ -7,17 +7,19 @@ import click
 import yaml
 
 from corral import policy
+from corral.approval import notify
 from corral.base.errors import CorralError, PolicyError
 from corral.base.text import count, printable, say, short_path
+from corral.cli.lasting import allow_command, suggest_command
 from corral.cli.options import policy_options
 from corral.model.policy import FILE_NAME, Options
-from corral.policy import export, layer, lint, trust, workspace
+from corral.policy import export, lasting, layer, lint, trust, workspace
 from corral.policy.paths import OWN
 
 
-@click.group("policy")
+@click.group("policy", commands=[allow_command, suggest_command])
 def policy_command() -> None:
-    """Show, check or trust the policy."""
+    """Show, check or trust the policy, or add lasting rules to it."""
 
 
 @policy_command.command()
@@ -39,6 +41,8 @@ def show(as_json: bool, options: Options) -> None:
     click.echo(printable(f"# workspace: {short_path(loaded.workspace)}"))
     click.echo(printable(f"# layers: {', '.join(loaded.sources)}"))
     click.echo(printable(f"# always out of reach: {', '.join(own)}"))
+    for rule in lasting.of(loaded.workspace):
+        click.echo(printable(f"# lasting rule {rule.id}: {lasting.obstacle(rule, loaded) or rule.words}"))
     text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100)
     click.echo(printable(text, keep_lines=True), nl=False)
 
@@ -63,6 +67,7 @@ def validate(strict: bool, tools: tuple[str, ...], file: str | None, options: Op
     own = f"{loaded.workspace}/{FILE_NAME}"
     if not (file or options.policy) and os.path.exists(own):
         doubts = [*loaded.warnings, *lint.doubts(policy.load(options._replace(policy=own)))]
+    notify.notifiers(loaded)
     for module in tools:
         from corral.agents.python.validate import tool_problems
 
@@ -78,7 +83,7 @@ def validate(strict: bool, tools: tuple[str, ...], file: str | None, options: Op
 @policy_command.command("trust")
 @policy_options
 def trust_command(options: Options) -> None:
-    """Let the workspace's corral.yaml loosen the policy too, until the file changes."""
+    """Let the workspace's corral.yaml loosen the policy too, until an edit loosens it further."""
     place = workspace.find(options.workspace, workspace.current_folder())
     own = layer.read("workspace", f"{place.path}/{FILE_NAME}")
     if own is None:

@@ -35,7 +35,10 @@ def as_document(policy: Policy) -> dict[str, Any]:
         "credentials": [_credential(credential) for credential in policy.credentials],
         "rules": [_rule(rule, policy) for rule in policy.rules],
         "approvers": dict(policy.approvers),
-        **{name: _set_fields(getattr(policy, name)) for name in ("approval", "audit", "trash", "limits")},
+        "approval": _set_fields(
+            policy.approval._replace(notify=tuple(map(_notifier, policy.approval.notify)))
+        ),
+        **{name: _set_fields(getattr(policy, name)) for name in ("audit", "trash", "limits")},
         **{name: getattr(policy, name) for name in ("destructive_verbs", "guard", "sandbox")},
     }
 
@@ -52,6 +55,13 @@ def _patterns(rules: tuple[PathRule, ...], workspace: str) -> list[str]:
 def _set_fields(values: NamedTuple) -> dict[str, Any]:
     fields = {key: value for key, value in values._asdict().items() if value not in (None, ())}
     return {key: list(value) if isinstance(value, tuple) else value for key, value in fields.items()}
+
+
+def _notifier(entry: str | tuple[str, ...]) -> Any:
+    """A URL is cut to its scheme, since the rest is often a password."""
+    if not isinstance(entry, str):
+        return {"command": list(entry)}
+    return entry.partition("://")[0] + "://***" * ("://" in entry)
 
 
 def _credential(credential: Credential) -> str | dict[str, Any]:

@@ -8,7 +8,7 @@ from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.model.policy import FILE_NAME, Options, Policy
 from corral.model.scope import PathRule
-from corral.policy import digest, gitmode, paths, trust, workspace
+from corral.policy import digest, gitmode, lasting, paths, trust, workspace
 from corral.policy import layer as layers
 from corral.policy.draft import Draft, restricting
 from corral.policy.layer import Layer
@@ -19,10 +19,10 @@ _NO_OPTIONS = Options()
 def load(options: Options = _NO_OPTIONS, cwd: str | None = None) -> Policy:
     cwd = os.path.realpath(cwd) if cwd else workspace.current_folder()
     merged = merge(options, cwd)
-    scope = gitmode.with_repository(merged.scope)
-    return _with_own_files_protected(
-        merged._replace(scope=scope, sha256=digest.sha256(merged), loaded_with=(options, cwd))
-    )
+    # What follows is found on the machine and not written in a layer, so it is not hashed.
+    scope, sha256 = gitmode.with_repository(merged.scope), digest.sha256(merged)
+    policy = merged._replace(scope=scope, sha256=sha256, loaded_with=(options, cwd))
+    return _with_own_files_protected(_with_job_files(lasting.widen(policy)))
 
 
 def merge(options: Options, cwd: str, *, default: Layer | None = None) -> Policy:
@@ -41,7 +41,7 @@ def merge(options: Options, cwd: str, *, default: Layer | None = None) -> Policy
     # A file that is named with --policy is trusted, even the workspace's own.
     if project and named and os.path.realpath(project.path) == named.path:
         project = None
-    trusted = project if project and trust.is_trusted(project) else None
+    trusted = project if project and trust.is_trusted(project, machine) else None
     chosen = [layer.settings.get("extends") for layer in (*machine, trusted, named) if layer]
     profile = options.profile or next(filter(None, reversed(chosen)), "default")
     shipped_default, *extending = layers.profile(profile)
@@ -60,7 +60,7 @@ def merge(options: Options, cwd: str, *, default: Layer | None = None) -> Policy
             )
         if profile == "default" and not options.profile:
             profile = project.settings.get("extends", profile)
-    outer = [layer for folder in place.enclosing if (layer := _enclose(draft, folder, common))]
+    outer = [layer for folder in place.enclosing if (layer := _enclose(draft, folder, common, machine))]
     if named:
         draft.apply(named)
         draft.denied.append(PathRule(named.path, "--policy", True, named.path))
@@ -96,7 +96,7 @@ def _tighten(draft: Draft, layer: Layer, anchor: str, *, with_profile: bool = Tr
     return left_out + draft.tighten(layer, anchor)
 
 
-def _enclose(draft: Draft, folder: str, common: list[Layer]) -> Layer | None:
+def _enclose(draft: Draft, folder: str, common: list[Layer], machine: list[Layer]) -> Layer | None:
     """Add the restrictions of a workspace that lies around this one. Returns its own layer."""
     theirs = Draft(folder)
     for layer in common:
@@ -105,7 +105,7 @@ def _enclose(draft: Draft, folder: str, common: list[Layer]) -> Layer | None:
     if own:
         unnamed = {key: value for key, value in own.settings.items() if key != "policy"}
         _tighten(draft, own._replace(settings=unnamed), folder)
-        if trust.is_trusted(own):
+        if trust.is_trusted(own, machine):
             theirs.apply(own)
     draft.denied += [rule for rule in theirs.denied if inside(rule.base, folder)]
     draft.hidden += theirs.hidden
@@ -130,6 +130,18 @@ def _from_here(text: str, cwd: str, root: str) -> str:
     here, there = os.path.join(cwd, text), os.path.join(root, text)
     only_there = not os.path.lexists(here) and (os.path.lexists(there) or not inside(cwd, root))
     return there if only_there else here
+
+
+def _with_job_files(policy: Policy) -> Policy:
+    """Under `ci`, a step of GitHub Actions may write its outputs and its summary.
+
+    Only these two files, not their folder: that also holds the ones that set later steps' variables and PATH.
+    """
+    scope = policy.scope
+    for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY") if "profile ci" in policy.sources else ():
+        if os.path.isfile(path := os.environ.get(name, "")):
+            scope = scope.with_scratch(os.path.realpath(path))
+    return policy._replace(scope=scope)
 
 
 def _with_own_files_protected(policy: Policy) -> Policy:

@@ -1,11 +1,12 @@
 """Sums over a sliding window, shared by all processes: `max_per_hour` and `target_count`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
 
 from corral.base import locations
 from corral.model.effects import Tally
-from corral.store import clock, db, files
+from corral.store import clock, files
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS tallies (
@@ -19,11 +20,9 @@ _AGE = "(CASE WHEN boot = :boot AND boot != '' THEN :uptime - uptime ELSE abs(:w
 
 
 def total(key: str, window_seconds: int) -> int:
-    if not db.exists():
-        return 0
     values = {"key": _storable(key), "window": window_seconds, **clock.now()._asdict()}
     query = f"SELECT total(amount) FROM tallies WHERE key = :key AND {_AGE} < :window"
-    with db.transaction(_SCHEMA, write=False) as connection:
+    with _transaction(write=False) as connection:
         return int(connection.execute(query, values).fetchone()[0])
 
 
@@ -50,7 +49,7 @@ def spend(tallies: Sequence[Tally]) -> None:
     if not tallies:
         return
     now = clock.now()
-    with db.transaction(_SCHEMA) as connection:
+    with _transaction(write=True) as connection:
         for tally in tallies:
             key = _storable(tally.key)
             connection.execute(
@@ -60,6 +59,12 @@ def spend(tallies: Sequence[Tally]) -> None:
                 "INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?)",
                 (key, tally.amount, tally.window_seconds, *now),
             )
+
+
+def _transaction(*, write: bool) -> AbstractContextManager[Any]:
+    from corral.store import db  # Most commands count nothing, and SQLite is slow to load.
+
+    return db.transaction(_SCHEMA, write=write)
 
 
 def _storable(key: str) -> str:

@@ -1,7 +1,7 @@
 """A grant allows one rule in one workspace, under one policy, for an hour."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from corral.store import clock, db
@@ -13,6 +13,7 @@ CREATE TABLE IF NOT EXISTS grants (
     id TEXT PRIMARY KEY, rule TEXT NOT NULL, workspace BLOB NOT NULL, policy_sha256 TEXT NOT NULL,
     given_by TEXT NOT NULL, wall REAL NOT NULL, boot TEXT NOT NULL, uptime REAL NOT NULL
 );
+CREATE TABLE IF NOT EXISTS grant_words (id TEXT PRIMARY KEY, words TEXT NOT NULL);
 """
 
 
@@ -23,21 +24,25 @@ class Grant(NamedTuple):
     policy_sha256: str
     by: str
     given: clock.Moment
+    # What it allows, as the person read it. Version 1 stored none.
+    words: str
 
     @property
     def seconds_left(self) -> float:
         return LIFETIME_SECONDS - self.given.age()
 
 
-def give(rules: Sequence[str], workspace: str, policy_sha256: str, by: str) -> None:
+def give(rules: Mapping[str, str], workspace: str, policy_sha256: str, by: str) -> None:
+    """`rules` has the words for each rule's id."""
     # Delete expired grants too, so that setting the clock back cannot revive them.
     for old in _all():
         if old.seconds_left <= 0 or (old.rule in rules and old[2:4] == (workspace, policy_sha256)):
             revoke(old.id)
     with db.transaction(_SCHEMA) as connection:
-        for rule in rules:
+        for rule, words in rules.items():
             row = (os.urandom(4).hex(), rule, os.fsencode(workspace), policy_sha256, by, *clock.now())
             connection.execute("INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            connection.execute("INSERT INTO grant_words VALUES (?, ?)", (row[0], words))
 
 
 def current() -> list[Grant]:
@@ -53,13 +58,16 @@ def covering(rules: Sequence[str], workspace: str, policy_sha256: str) -> list[G
 def revoke(grant_id: str) -> None:
     with db.transaction(_SCHEMA) as connection:
         connection.execute("DELETE FROM grants WHERE id = ?", (grant_id,))
+        connection.execute("DELETE FROM grant_words WHERE id = ?", (grant_id,))
 
 
 def _all() -> list[Grant]:
     if not db.exists():
         return []
     with db.transaction(_SCHEMA, write=False) as connection:
-        rows = connection.execute("SELECT * FROM grants ORDER BY rowid").fetchall()
+        query = "SELECT * FROM grants LEFT JOIN grant_words USING (id) ORDER BY grants.rowid"
+        rows = connection.execute(query).fetchall()
     return [
-        Grant(row[0], row[1], os.fsdecode(row[2]), row[3], row[4], clock.Moment(*row[5:])) for row in rows
+        Grant(row[0], row[1], os.fsdecode(row[2]), row[3], row[4], clock.Moment(*row[5:8]), row[8] or "")
+        for row in rows
     ]

@@ -8,6 +8,7 @@ living process. It lies in the state folder, which no command can reach.
 import json
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -30,6 +31,10 @@ class Handoff(NamedTuple):
     seconds: float | None = None
     # Set by `take`.
     expired: bool = False
+    # Whether the client has a dialog, in which it could ask on a retry.
+    dialog: bool = False
+    # The requests from inside an earlier run that the client's dialog showed too.
+    requests: Sequence[str] = ()
 
 
 def leave(client: int, command: str, handoff: Handoff, lifetime: float) -> None:

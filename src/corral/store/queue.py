@@ -9,6 +9,8 @@ pending ─┬─ approved ─┬─ used         taken by one command, once
 import json
 import os
 import sqlite3
+import time
+from binascii import crc32
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
@@ -19,6 +21,7 @@ from corral.store.presence import ByteLock
 State = Literal["pending", "approved", "rejected", "used", "expired", "revoked"]
 
 _HISTORY_SECONDS = 7 * 86400
+_RUNNER_SILENCE_SECONDS = 6
 # Fully synced, or a power cut could bring a used approval back.
 _SCHEMA = """
 PRAGMA synchronous = FULL;
@@ -50,6 +53,32 @@ class Request(NamedTuple):
     told: bool = False
     plan: str = ""
     exit_code: int | None = None
+    # Whether its approval came to nothing. `outcome` says why, or else what the run did.
+    did_not_run: bool = False
+    outcome: str = ""
+    # When a notification was sent, and what went wrong with it.
+    notified: float = 0
+    notify_failure: str = ""
+    # When a runner on another machine last asked for the answer.
+    polled: float = 0
+    # Set if the agent's client can ask about it when the command is tried again.
+    retry_key: str = ""
+
+    @property
+    def workspace(self) -> str:
+        return str(self.question["workspace"])
+
+    @property
+    def seconds_waiting(self) -> float:
+        """How much longer a command waits for the answer. Zero if it gave up, or was killed."""
+        if self.state != "pending" or self.waits_until <= time.time():
+            return 0
+        if self.remote:
+            alive = time.time() - self.polled < _RUNNER_SILENCE_SECONDS
+        else:
+            with waiting_lock(self.id) as lock:
+                alive = lock.held_by_another()
+        return max(0, self.waits_until - time.time()) if alive else 0
 
     @property
     def seconds_left(self) -> float:
@@ -72,8 +101,14 @@ class Queue:
     def in_state(self, state: State) -> list[Request]:
         return [found for found in self._select("state = ? ORDER BY rowid", state) if found.state == state]
 
-    def latest(self, limit: int) -> list[Request]:
+    def latest(self, limit: int = -1) -> list[Request]:
         return self._select("1 ORDER BY changed DESC LIMIT ?", limit)
+
+    def missed(self) -> list[Request]:
+        """The requests that expired without an answer and were not asked again, oldest first."""
+        last = "rowid = (SELECT max(rowid) FROM requests AS same WHERE same.sha256 = requests.sha256)"
+        found = self._select(f"state = 'pending' AND {last} ORDER BY rowid")
+        return [request for request in found if request.state == "expired"]
 
     def put(self, request: Request) -> Request:
         now = clock.now().wall
@@ -122,3 +157,13 @@ def listening() -> Iterator[None]:
 def anyone_listens() -> bool:
     with ByteLock("listeners") as lock:
         return lock.held_by_another()
+
+
+def waiting_lock(request_id: str) -> ByteLock:
+    """Held by every command that waits for the request."""
+    return ByteLock("waiting", crc32(request_id.encode()))
+
+
+def serving_lock() -> ByteLock:
+    """Held by `corral serve`."""
+    return ByteLock("listeners", 1)

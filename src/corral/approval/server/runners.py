@@ -1,6 +1,7 @@
 """The server side of the webhook. A runner files a request and learns its answer, and nothing more."""
 
 import re
+import time
 from typing import Any
 
 from flask import Blueprint, abort, request
@@ -14,6 +15,9 @@ from corral.store.keys import PublicKey
 from corral.store.queue import Request
 
 _MOST_PENDING = 1000
+_LONGEST_OUTCOME = 2000
+# How often a runner's polling is written down.
+_HEARTBEAT_SECONDS = 2
 _LONGEST_SECONDS = 7 * 86400
 
 
@@ -43,11 +47,17 @@ def routes(log: Any) -> Blueprint:
 
     @blueprint.post("/<request_id>/outcome")
     def outcome(request_id: str) -> dict[str, Any]:
-        exit_code = field(request.get_json(), "exit_code", int)
+        body = request.get_json()
+        exit_code, said = field(body, "exit_code", int), field(body, "outcome", str | None) or ""
         found = requests.find(request_id)
         if not (found.remote and found.state == "used" and found.exit_code is None):
             abort(409, "that request is not waiting for an outcome")
-        requests.update(request_id, exit_code=exit_code)
+        requests.update(
+            request_id,
+            exit_code=exit_code,
+            outcome=said[:_LONGEST_OUTCOME],
+            did_not_run=body.get("ran") is False,
+        )
         return {}
 
     return blueprint
@@ -64,7 +74,7 @@ def _file(request_id: str, question: Question, lifetime: int, wait: int) -> tupl
         if not known and len(found.in_state("pending")) >= _MOST_PENDING:
             abort(429, "too many requests are pending")
         filed = known or requests.new(request_id, question, lifetime)._replace(remote=True)
-        return found.put(requests.renewed(filed, lifetime, wait)), not known
+        return found.put(requests.renewed(filed._replace(polled=time.time()), lifetime, wait)), not known
 
 
 def _deliver(request_id: str) -> dict[str, Any]:
@@ -74,9 +84,15 @@ def _deliver(request_id: str) -> dict[str, Any]:
         found = requests.close_approval(request_id, "used")
     reply = {"id": found.id, "sha256": found.sha256}
     if found.state == "pending":
+        if found.remote and time.time() - found.polled > _HEARTBEAT_SECONDS:
+            requests.update(request_id, polled=time.time())
         return reply | {"status": "PENDING"}
     answer = requests.answer_of(found).to_json()
-    said = {name: answer[name] for name in ("by", "reason", "for_an_hour", "signatures") if name in answer}
+    said = {
+        name: answer[name]
+        for name in ("by", "reason", "for_an_hour", "always", "signatures")
+        if name in answer
+    }
     if found.state in ("approved", "used") and found.seconds_left:
         return reply | said | {"status": "APPROVED"}
     if found.state == "rejected":

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from corral.base import locations, text
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
-from corral.store.audit import layout, signer
+from corral.store.audit import layout
 from corral.store.audit.layout import Head
 from corral.store.audit.mask import masked
 from corral.store.files import locked, sync_folder
@@ -21,6 +21,9 @@ class Log:
         self._rotate_size = policy.audit.rotate_size
         self._folder = locations.state_folder("log")
         self._path = f"{self._folder}/{layout.CURRENT}"
+        # cryptography is slow to load, and by now bubblewrap is starting in the background.
+        from corral.store.audit import signer
+
         self._signer = signer.of(policy)
 
     def append(self, event: str, fields: Mapping[str, object]) -> None:

@@ -1,6 +1,7 @@
 """Obvious secrets, kept out of the log. Only the secret goes: the rest of a command stays readable."""
 
 import re
+from typing import Any
 
 MASK = "***"
 
@@ -50,7 +51,7 @@ _PATTERNS = (
 _VERBATIM = ("signatures",)
 
 
-def masked(value: object) -> object:
+def masked(value: Any) -> Any:
     """A JSON value with every string in it masked."""
     if isinstance(value, str):
         return mask(value)

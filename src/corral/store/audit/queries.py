@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from corral.base.locations import inside
 from corral.store.audit.reading import Record
 
 # A verdict, or what became of the act.
@@ -17,6 +18,8 @@ class Filter(NamedTuple):
     until: str | None = None
     decision: str | None = None
     conversation: str | None = None
+    # A folder: the records of the workspaces in it.
+    workspace: str | None = None
 
     def fits(self, record: Record) -> bool:
         time = str(record.get("time"))
@@ -25,6 +28,7 @@ class Filter(NamedTuple):
             and (self.until is None or time < self.until)
             and (self.decision is None or self.decision in (record.get("decision"), result(record)))
             and (self.conversation is None or record.get("conversation") == self.conversation)
+            and (self.workspace is None or inside(str(record.get("workspace")), self.workspace))
         )
 
 
@@ -56,7 +60,7 @@ def answered_question(record: Record) -> str:
     return str(answer_in(record).get("sha256", "")) if record.get("event") == "decision" else ""
 
 
-def _acts(records: Iterable[Record]) -> Iterator[Record]:
+def acts(records: Iterable[Record]) -> Iterator[Record]:
     """Each decision, and each question in a client's dialog that no decision followed."""
     unanswered: dict[str, Record] = {}
     for record in records:
@@ -75,7 +79,7 @@ def summary(records: Iterable[Record]) -> dict[str, Any]:
         dict.fromkeys(("acts", "allowed", "asked", "approved", "granted", "refused", "denied"), 0)
     )
     by_rule: dict[str, Counter[str]] = {}
-    for record in _acts(records):
+    for record in acts(records):
         counts = _counts_as(record)
         totals.update(["acts", *counts])
         if record.get("decision") != "allow":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO, NamedTuple
@@ -13,6 +14,7 @@ from corral.store.audit.layout import Head
 from corral.store.files import locked
 
 Record = dict[str, Any]
+_FOLLOW_SECONDS = 0.3
 
 
 class Snapshot(NamedTuple):
@@ -53,6 +55,22 @@ def snapshot(path: str | None = None) -> Iterator[Snapshot]:
         except OSError as error:
             raise CorralError(f"cannot read {error.filename or path}: {error.strerror}") from None
         yield found
+
+
+def follow(after: int, path: str | None = None) -> Iterator[Record]:
+    """Each record that comes after the one numbered `after`, as it is written. It never ends."""
+    while True:
+        with snapshot(path) as log:
+            fresh: list[Record] = []
+            for record in filter(None, map(parse, log.lines_backward())):
+                # A lower number in last place means that the log was moved away, and has started again.
+                after = 0 if not fresh and record["seq"] < after else after
+                if record["seq"] <= after:
+                    break
+                fresh.append(record)
+        yield from reversed(fresh)
+        after = fresh[0]["seq"] if fresh else after
+        time.sleep(_FOLLOW_SECONDS)
 
 
 def parse(line: bytes) -> Record | None:
