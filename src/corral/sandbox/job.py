@@ -75,6 +75,7 @@ class SandboxInfo(NamedTuple):
     # `signal(pid, number)` then delivers to such a process, and says whether it was one.
     relays_signals: bool
     signal: Callable[[int, int], bool]
+    proxy: "Proxy | None" = None
 
 
 class Proxy(Protocol):

@@ -84,7 +84,7 @@ def run_with(
 
             extra = secrets.granted(job.policy, job.programs, job.env, can_mount=backend == "bubblewrap")
         if job.policy.network.mode == "allowlist":
-            from corral.sandbox.network import Proxy
+            from corral.sandbox.network.proxy import Proxy
 
             def ask(host: str, port: int, leads_to: str = "") -> bool:
                 return ask_host is not None and ask_host(host, port, services.lender.borrow, leads_to)

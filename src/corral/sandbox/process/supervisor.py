@@ -44,7 +44,7 @@ class _Supervisor:
         self.sandbox, self.watcher = launch.sandbox, launch.services.watcher
         self.workspace = launch.sandbox.job.policy.workspace
         self.pty, self.front, self.leader_pid, self.leader = pty, front, pid, to_leader
-        self.lender = launch.services.lender
+        self.lender, self.proxy = launch.services.lender, launch.services.proxy
         # Without a PID namespace, the leader's orphans come here if it is killed.
         self.tree = None if self.sandbox.own_pids else runs.ProcessSet(os.getpid())
         self.registration: runs.Registration | None = None
@@ -115,6 +115,7 @@ class _Supervisor:
                 git_folders=sandbox.git_folders,
                 relays_signals=not sandbox.own_pids and not sandbox.job.overlay,
                 signal=self._signal_earlier_work,
+                proxy=self.proxy,
             )
             self.watcher.watch(info)
 
