@@ -8,6 +8,15 @@ import pytest
 
 from tests.support.guard import BACKENDS, persons_files, run_python, script
 
+# As `chattr +d` does: FS_IOC_GETFLAGS, then FS_IOC_SETFLAGS.
+SET_FLAGS = """import fcntl
+def set_flags(path):
+    fd = os.open(path, os.O_RDONLY)
+    flags = bytearray(fcntl.ioctl(fd, 0x80086601, bytes(8)))
+    flags[0] |= 0x40
+    fcntl.ioctl(fd, 0x40086602, flags)
+"""
+
 
 @pytest.fixture(params=BACKENDS)
 def project(project, request):
@@ -73,10 +82,13 @@ def test_a_denied_path_cannot_be_changed_in_any_way(project):
         "os.utime('infra/main.tf', (0, 0))",
         "os.utime(os.open('infra/main.tf', os.O_RDONLY), (0, 0))",
         "os.setxattr('infra/main.tf', 'user.a', b'1')",
+        "set_flags('infra/main.tf')",
+        "set_flags(os.path.expanduser('~/.gitconfig'))",
         "os.chmod(os.path.expanduser('~/.gitconfig'), 0o777)",
         "os.utime(os.path.expanduser('~/.gitconfig'), (0, 0))",
         "os.truncate(os.path.expanduser('~/.gitconfig'), 0)",
         "open('secrets/key').read()",
+        prepare=f"{SET_FLAGS}set_flags('build/app.o')",
     )
     assert persons_files(project) == before
 

@@ -1,20 +1,18 @@
-"""Hands a stopped syscall to whichever part of the guard it concerns."""
+"""Reads a stopped syscall's arguments, and hands it to whichever part of the guard it concerns."""
 
 import errno
 import fcntl
 import json
 import os
-from typing import NoReturn
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, NoReturn
 
 from corral.base import confinement
 from corral.base.errors import REFUSED
-from corral.guard.files.boundary import Boundary
-from corral.guard.files.changes import Files
-from corral.guard.files.losses import Losses
-from corral.guard.files.renames import Renames
 from corral.guard.files.zones import Zones
-from corral.guard.intercept import forced_exit, seccomp
-from corral.guard.intercept.arguments import Arguments, Reader, detail, signed
+from corral.guard.intercept import forced_exit
+from corral.guard.intercept.arguments import Arguments, Reader, after_path, detail, signed
 from corral.guard.intercept.listener import Done, Listener
 from corral.guard.intercept.paths import CWD
 from corral.guard.intercept.syscalls import Syscall
@@ -24,7 +22,11 @@ from corral.guard.reporter import Reporter
 from corral.guard.sockets import Sockets
 from corral.model import calls
 from corral.model.calls import ToolCall
-from corral.sandbox import Box, Job
+from corral.sandbox import Job, SandboxInfo
+
+if TYPE_CHECKING:
+    from corral.guard.file_events import FileEvents
+    from corral.guard.files.changes import Files
 
 _AT_SYMLINK_NOFOLLOW, _AT_REMOVEDIR, _AT_SYMLINK_FOLLOW = 0x100, 0x200, 0x400
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
@@ -32,84 +34,118 @@ _RESOLVE_IN_ROOT = 0x10
 # The modes of fallocate that only reserve room.
 _FALLOC_KEEP_SIZE, _FALLOC_UNSHARE_RANGE = 0x01, 0x40
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
+_FAILED = 1
+# git's file system monitor only tells which files have changed.
+_FSMONITOR_SOCKET = "/fsmonitor--daemon.ipc"
 
 
 class Decoder:
     """Has a method for each kind of syscall, which raises OSError to fail it."""
 
     def __init__(
-        self, job: Job, box: Box, listener: Listener, reporter: Reporter, programs: Programs
+        self, job: Job, sandbox: SandboxInfo, listener: Listener, reporter: Reporter, programs: Programs
     ) -> None:
-        self._box = box
+        self._job = job
+        self._sandbox = sandbox
         self._listener = listener
         self._reporter = reporter
         self._programs = programs
         self._reader = Reader(job.policy.scope)
         self._memory, self._resolver = self._reader.memory, self._reader.resolver
-        self._zones = zones = Zones(job.policy.scope, box)
-        losses = Losses(reporter, listener)
-        self.files = Files(zones, Boundary(job, box, zones, reporter), losses)
-        self._renames = Renames(zones, self.files, losses)
-        self._sockets = Sockets(zones, box)
+        self._zones = zones = Zones(job.policy.scope, sandbox)
+        self._sockets = Sockets(zones, sandbox)
+        self._has_file_events = False
+
+    @cached_property
+    def _events(self) -> "FileEvents":
+        from corral.guard.file_events import FileEvents  # Many commands change no file.
+
+        events = FileEvents(self._job, self._sandbox, self._zones, self._listener, self._reporter)
+        self._has_file_events = True
+        return events
+
+    @property
+    def files(self) -> "Files":
+        return self._events.files
+
+    @property
+    def has_drafts(self) -> bool:
+        """Whether a process's exit may have to be looked at."""
+        return self._has_file_events and bool(self._events.drafts)
+
+    @property
+    def blocked_path(self) -> str:
+        return self._events.boundary.unreported if self._has_file_events else ""
+
+    def disarm_rebases(self, *, all_over: bool) -> Iterable[str]:
+        return self._events.boundary.disarm_rebases(all_over=all_over) if self._has_file_events else ()
 
     def execute(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        self.files.set_aside.settle_before_start(caller)
+        if self._has_file_events:
+            self.files.set_aside.settle_before_start(caller)
         self._programs.start(caller, self._reader.start(caller.thread, call, args))
 
     def exit(self, caller: Caller, call: Syscall, args: Arguments) -> None:
+        exit_code = REFUSED
         try:
             self.files.set_aside.settle_own(caller)
+            exit_code = _FAILED
+            self._events.drafts.settle_configs(caller, is_exit=True)
+            self._events.drafts.settle_hooks(caller)
         except OSError:
-            # Its deletion has been taken back, so the process must not report success.
-            forced_exit.exit_instead(caller.thread, caller.request, self._listener, REFUSED)
+            # What it did has been taken back, so the process must not report success.
+            forced_exit.exit_instead(caller.thread, caller.request, self._listener, exit_code)
             raise
 
     def open(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        self._open(caller, call, args, detail(call, args))
+        self._open(caller, call, args, detail(call, args), after_path(call, args, skip=1))
 
     def creat(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        self._open(caller, call, args, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        self._open(caller, call, args, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, after_path(call, args))
 
     def openat2(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        flags, _, resolve = memoryview(self._memory.read(caller.thread, args[2], 24)).cast("Q")
+        flags, mode, resolve = memoryview(self._memory.read(caller.thread, args[2], 24)).cast("Q")
         folder = signed(args[0])
         root = f"/proc/{caller.thread}/" + ("cwd" if folder == CWD else f"fd/{folder}")
-        self._open(caller, call, args, flags, root if resolve & _RESOLVE_IN_ROOT else "")
+        self._open(caller, call, args, flags, mode, root if resolve & _RESOLVE_IN_ROOT else "")
 
     def remove(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         if detail(call, args) & _AT_REMOVEDIR:
             self.rmdir(caller, call, args)
-            return
-        self.files.remove(caller, self._reader.find(caller.thread, call.path, args), folder=False)
+        else:
+            self._events.remove(caller, self._reader.find(caller.thread, call.path, args), is_folder=False)
 
     def rmdir(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        self.files.remove(caller, self._reader.find(caller.thread, call.path, args), folder=True)
-        self._resolver.forget_folders()
+        try:
+            self._events.remove(caller, self._reader.find(caller.thread, call.path, args), is_folder=True)
+        finally:
+            self._resolver.forget_folders()
 
     def rename(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         flags = detail(call, args)
-        old, new = (
-            self._reader.find(caller.thread, call.path, args),
-            self._reader.find(caller.thread, call.second_path, args),
-        )
-        if not (flags & _RENAME_NOREPLACE and new.status):
-            self._renames.rename(caller, old, new, exchange=bool(flags & _RENAME_EXCHANGE))
-        if old.is_folder or new.is_folder:
-            self._resolver.forget_folders()
+        replaces, exchanges = not flags & _RENAME_NOREPLACE, bool(flags & _RENAME_EXCHANGE)
+        old = self._reader.find(caller.thread, call.path, args)
+        new = self._reader.find(caller.thread, call.second_path, args)
+        try:
+            self._events.rename(caller, old, new, replaces=replaces, exchanges=exchanges)
+        finally:
+            if old.is_folder or new.is_folder:
+                self._resolver.forget_folders()
 
     def link(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         follow = bool(detail(call, args) & _AT_SYMLINK_FOLLOW)
         old = self._reader.find(caller.thread, call.path, args, follow=follow, or_descriptor=True)
-        self.files.link(caller, old, self._reader.find(caller.thread, call.second_path, args))
+        self._events.link(caller, old, self._reader.find(caller.thread, call.second_path, args))
 
     def symlink(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        self.files.create(caller, self._reader.find(caller.thread, call.path, args), "symlink")
+        target = self._memory.string(caller.thread, args[0])
+        self._events.symlink(caller, self._reader.find(caller.thread, call.path, args), target)
 
     def mkdir(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        self.files.create(caller, self._reader.find(caller.thread, call.path, args), "mkdir")
+        self._events.mkdir(caller, self._reader.find(caller.thread, call.path, args), after_path(call, args))
 
     def mknod(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        self.files.create(caller, self._reader.find(caller.thread, call.path, args), "create")
+        self._events.mknod(caller, self._reader.find(caller.thread, call.path, args))
 
     def truncate(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         # pytest empties a nameless file several times for each test.
@@ -139,17 +175,20 @@ class Decoder:
         if name and name[0] == "\0":
             self._sockets.connect_abstract(name)
         elif name and (found := self._resolver.find(caller.thread, CWD, name, follow=True)).status:
-            self._sockets.connect(found)
+            is_monitor = found.path.endswith(_FSMONITOR_SOCKET) and self._zones.of(found.path) == "git"
+            if not is_monitor:
+                self._sockets.connect(found)
 
     def bind(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         name = self._reader.socket_name(caller.thread, args)
         if name and name[0] == "\0":
             self._sockets.bind_abstract(name)
         elif name:
-            self.files.create(caller, self._resolver.find(caller.thread, CWD, name, follow=False), "create")
+            found = self._resolver.find(caller.thread, CWD, name, follow=False)
+            self._events.bind(caller, found, signed(args[0]))
 
     def kill(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        if self._box.relays_signals and self._box.signal(signed(args[0]), signed(args[1])):
+        if self._sandbox.relays_signals and self._sandbox.signal(signed(args[0]), signed(args[1])):
             raise Done
 
     def mount(self, caller: Caller, call: Syscall, args: Arguments) -> None:
@@ -178,28 +217,31 @@ class Decoder:
             file.truncate(os.pwrite(file.fileno(), reply, 0))
         raise Done
 
-    def _open(self, caller: Caller, call: Syscall, args: Arguments, flags: int, root: str = "") -> None:
+    def _open(
+        self, caller: Caller, call: Syscall, args: Arguments, flags: int, mode: int, root: str = ""
+    ) -> None:
         folder, text = self._reader.place(caller.thread, call.path, args)
         if text in ("/dev/null", "/dev/tty") and not (self._resolver.views_differ or root):
             return
         if flags & os.O_PATH or flags & os.O_TMPFILE == os.O_TMPFILE:
             return
+        events = self._events
+        if events.drafts:
+            events.drafts.settle_configs(caller)
         path = self._resolver.plain(caller.thread, folder, text) if flags & os.O_CREAT and not root else None
-        if path and self.files.create_if_new(caller, path):
+        if path and events.files.create_if_new(caller, path):
             return
-        exclusive = flags & _EXCLUSIVE == _EXCLUSIVE
-        follow = not (exclusive or flags & os.O_NOFOLLOW) or text.endswith("/")
+        follow = not (flags & _EXCLUSIVE == _EXCLUSIVE or flags & os.O_NOFOLLOW) or text.endswith("/")
         found = self._resolver.find(caller.thread, folder, text, follow=follow, root=root)
-        if not flags & seccomp.WRITING or (found.status and not flags & seccomp.WRITING & ~os.O_CREAT):
-            self.files.boundary.check_reading(found.path)
-        elif found.status is None:
-            if flags & os.O_CREAT:
-                self.files.create(caller, found, "create")
-        elif not exclusive:
-            self.files.write(caller, found, truncates=bool(flags & os.O_TRUNC and found.status.st_size))
+        events.open(caller, found, flags, mode)
 
     def _attributes(self, caller: Caller, call: Syscall, args: Arguments, *, follow: bool) -> None:
         folder, text = self._reader.place(caller.thread, call.path, args)
         found = self._resolver.find(caller.thread, folder, text, follow=follow or text.endswith("/"))
-        if found.status:
-            self.files.change_attributes(caller, found, call.name)
+        # Through a descriptor that the supervisor gave, a process can make the change itself.
+        if text and "chmod" in call.name:
+            self._events.chmod(caller, found, call.name, after_path(call, args))
+        elif text and "utime" in call.name:
+            self._events.set_times(caller, found, call.name, self._reader.times(caller.thread, call, args))
+        else:
+            self._events.change_attributes(caller, found, call.name)

@@ -1,23 +1,33 @@
-"""The guard of a dry run. The overlay takes every write, so it only holds back outward programs."""
+"""The guard of a dry run. The overlay takes every write, so it keeps nothing and asks nothing.
+
+It holds back outward programs, and fails the writes in `.git` that a real run would fail.
+"""
 
 import errno
 import os
 
 from corral import rules
 from corral.base import text
+from corral.base.locations import inside
 from corral.evidence import World
+from corral.guard.git import gitdir, gitline
 from corral.guard.intercept import forced_exit, seccomp, syscalls
-from corral.guard.intercept.arguments import Arguments, Reader
+from corral.guard.intercept.arguments import Arguments, Reader, Start
 from corral.guard.intercept.handover import Handover
 from corral.guard.intercept.listener import Listener
 from corral.guard.process.executables import Executables
 from corral.linux import bpf, stderr
-from corral.sandbox import Box, Job
+from corral.sandbox import Job, SandboxInfo
+from corral.sandbox.plan import repositories
+
+_FOLLOWING_LINKS = ("open", "creat", "truncate", "attributes")
+_CHANGES = (*_FOLLOWING_LINKS, "remove", "rmdir", "rename", "link", "symlink", "mkdir")
 
 
 class DryRunGuard:
     def __init__(self, job: Job) -> None:
         self._scope = job.policy.scope
+        self._git_folders = repositories.supervised(job, guarded=True)
         self._handover = Handover()
         self._calls = syscalls.by_number(bpf.MACHINE)
         self._reader = Reader(self._scope)
@@ -25,7 +35,7 @@ class DryRunGuard:
         self._listener: Listener | None = None
 
     def confine(self, backend: str) -> None:
-        self._handover.install(seccomp.program(bpf.MACHINE, seccomp.Extras(), only="execute"))
+        self._handover.install(seccomp.program(bpf.MACHINE, seccomp.Extras(), only=("execute", *_CHANGES)))
 
     def prepare(self) -> None:
         """It is loaded already."""
@@ -33,8 +43,8 @@ class DryRunGuard:
     def blocked_path(self) -> str:
         return ""
 
-    def watch(self, box: Box) -> None:
-        self._listener = self._handover.receive(box.pid)
+    def watch(self, sandbox: SandboxInfo) -> None:
+        self._listener = self._handover.receive(sandbox.pid)
         if self._listener:
             self._listener.start(self._handle)
 
@@ -45,7 +55,25 @@ class DryRunGuard:
         """It keeps nothing."""
 
     def _handle(self, request: int, thread: int, number: int, args: Arguments) -> None:
-        start = self._reader.start(thread, self._calls[number], args)
+        call = self._calls[number]
+        if call.kind == "execute":
+            self._start_program(request, thread, self._reader.start(thread, call, args))
+            return
+        for where in (where for where in (call.path, call.second_path) if where[1] is not None):
+            try:
+                found = self._reader.find(thread, where, args, follow=call.kind in _FOLLOWING_LINKS)
+            except OSError:
+                continue  # the syscall will fail by itself
+            self._check_change(thread, found.path)
+
+    def _check_change(self, thread: int, path: str) -> None:
+        folder = next((folder for folder in self._git_folders if inside(path, folder)), None)
+        if folder and not gitline.running(thread, self._scope):
+            why = gitdir.objection(folder, path, "write", None, under_git=True)
+            if why:
+                raise OSError(errno.EROFS, why)
+
+    def _start_program(self, request: int, thread: int, start: Start) -> None:
         argv = self._executables.argv(thread, start.called, start.file, start.argv)
         if not self._executables.is_known(argv[0].rpartition("/")[2]):
             return

@@ -16,18 +16,15 @@ _MOST_LINKS = 40
 
 
 def is_writable(mode: GitMode, starts: Sequence[tuple[str, ...]], *, guarded: bool) -> bool:
-    """`starts` are the programs that the command visibly runs."""
-    if mode == "readonly":
-        return False
-    if mode == "guarded" and guarded:
-        return True
-    if all(argv[0] in _CANNOT_WRITE for argv in starts):
-        return False
+    """Whether a command gets `.git` as a writable mount. `starts` are the programs that it visibly runs.
 
-    if not any(map(changes_repository, starts)):
+    A guard writes on git's behalf. Without one, nothing tells git's writes from those of another
+    program, so the command must hold no other program that can write.
+    """
+    if guarded or mode == "readonly":
         return False
-    # With no guard to tell git's writes from others', nothing else in the command may be able to write.
-    return guarded or all(argv[0] in _CANNOT_WRITE or os.path.basename(argv[0]) == "git" for argv in starts)
+    gits = [argv for argv in starts if argv[0] not in _CANNOT_WRITE]
+    return all(os.path.basename(argv[0]) == "git" for argv in gits) and any(map(changes_repository, gits))
 
 
 def with_repository(scope: Scope) -> Scope:

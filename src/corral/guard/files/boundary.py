@@ -1,35 +1,39 @@
-"""Keeps the denied paths by name, where a mount cannot: see `check`."""
+"""Decides by its name whether a path may be changed at all."""
 
 import errno
 import os
+from collections import deque
 from collections.abc import Iterator
 from typing import NoReturn
 
 from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.git.commandline import CommandLine
+from corral.git.folders import HOOKS
 from corral.git.subcommands import changes_repository
 from corral.guard.change import Change
 from corral.guard.files.zones import Zone, Zones
-from corral.guard.git import gitconfig, gitdir, gitline
-from corral.guard.intercept.paths import DELETED, Found, open_exactly, tree
+from corral.guard.git import gitdir, gitline
+from corral.guard.intercept.paths import DELETED, Found, tree
 from corral.guard.process.command import Command
 from corral.guard.process.tree import Caller
 from corral.guard.reporter import Reporter
 from corral.model.effects import DELETING
-from corral.sandbox import Box, Job
+from corral.sandbox import Job, SandboxInfo
 
 _PSEUDO_FILES = ("/dev/", "/proc/", "/sys/")
+# Enough for the requests that other threads serve while one waits.
+_REMEMBERED = 1000
 
 
 class Boundary:
-    def __init__(self, job: Job, box: Box, zones: Zones, reporter: Reporter) -> None:
+    def __init__(self, job: Job, sandbox: SandboxInfo, zones: Zones, reporter: Reporter) -> None:
         self._zones = zones
         self._reporter = reporter
-        self._scope = scope = job.policy.scope
-        self._has_mounts = box.backend == "bubblewrap"
-        existing = [path for path in (f"{scope.workspace}/.git", *box.git_folders) if os.path.lexists(path)]
-        self._read_only = () if job.git_writable else existing
+        self._scope = job.policy.scope
+        self._has_mounts = sandbox.backend == "bubblewrap"
+        # The latest paths in git folders that have passed, each with the request that it passed for.
+        self._passed: deque[tuple[int, str]] = deque(maxlen=_REMEMBERED)
         self._last_denied = self._last_outside = ""
         # Rebases' todo lists that were written: by which command, and the lines that they had before.
         self._todo_lists: dict[str, tuple[Command, frozenset[bytes]]] = {}
@@ -52,6 +56,7 @@ class Boundary:
             if change == "remove" and self._goes_with_its_checkout(caller, path):
                 return "work"
             self._check_git(caller, path, change)
+            self._passed.appendleft((caller.request, path))
         elif zone == "outside":
             is_own = caller.process.command is self._reporter.reported
             if is_own and not (found.by_descriptor or path.startswith(_PSEUDO_FILES) or _is_minor(path)):
@@ -61,6 +66,19 @@ class Boundary:
             rule = self._zones.rule(path)
             self.refuse(caller, path, f"it is a {zone} path ({rule.origin if rule else 'the policy'})")
         return zone
+
+    def has_passed(self, caller: Caller, path: str) -> bool:
+        """Whether this very syscall was found fit to change a path in a git folder."""
+        return (caller.request, path) in self._passed
+
+    def is_config(self, path: str) -> bool:
+        return self._zones.of(path) == "git" and gitdir.is_config(self._zones.git_folder(path), path)
+
+    def is_hook(self, path: str) -> bool:
+        zone = self._zones.of(path)
+        if zone == "git":
+            return gitdir.is_hook(self._zones.git_folder(path), path)
+        return zone == "denied" and (rule := self._zones.rule(path)) is not None and rule.origin == HOOKS
 
     def check_reading(self, path: str) -> None:
         if self._zones.of(path) == "hidden":
@@ -85,9 +103,8 @@ class Boundary:
             # git itself then falls back to copying, which is checked file by file.
             raise OSError(errno.EXDEV, "into a repository's own folder")
         self.check(caller, Found(old, None), "remove")
-        if git and gitdir.is_config(folder, new):
-            if why := gitconfig.unsafe_change(self._scope, new, old):
-                self.refuse(caller, new, why)
+        if git and self.is_config(new):
+            self._passed.appendleft((caller.request, new))  # its content is checked as it is installed
         elif is_folder and not (git and gitdir.may_move_folder(folder, old, new, git)):
             self.refuse(caller, new, "only git writes in a repository's own folder")
         else:
@@ -109,7 +126,9 @@ class Boundary:
     def refuse(self, caller: Caller, path: str, why: str) -> NoReturn:
         if not _is_minor(path) or _needs_its_lock(caller):
             # Where a mount stops the run's own command, the runner explains it if the command fails.
-            if caller.process.command is self._reporter.reported and _is_read_only(caller, path):
+            # In a git folder that would not say why, since git can write there.
+            is_plain = self._scope.git == "readonly" or self._zones.of(path) != "git"
+            if is_plain and caller.process.command is self._reporter.reported and _is_read_only(caller, path):
                 self._last_denied = path
             else:
                 name = short_path(path, self._scope.workspace)
@@ -121,7 +140,7 @@ class Boundary:
     def _goes_with_its_checkout(self, caller: Caller, path: str) -> bool:
         """Whether a deletion that names a nested repository, or a folder around it, was approved."""
         checkout = os.path.dirname(self._zones.git_folder(path))
-        if self._scope.writable_root(checkout) in (None, checkout):
+        if self._scope.writable_root(checkout) in (None, checkout) or self._zones.supervised_folder(path):
             return False
         origin = caller.process.command.origin(checkout)
         return any(
@@ -134,9 +153,12 @@ class Boundary:
     def _check_git(self, caller: Caller, path: str, change: Change) -> None:
         folder = self._zones.git_folder(path)
         made = caller.process.command.made
-        if folder in self._read_only or self._scope.git == "readonly":
-            self.refuse(caller, path, "the repository is read-only for this command")
-        if change in ("remove", "attributes") and (folder in made or self._zones.is_output(folder)):
+        if self._scope.git == "readonly":
+            self.refuse(caller, path, "the policy keeps repositories read-only (scope.git)")
+        is_disposable = not self._zones.supervised_folder(path) and (
+            folder in made or self._zones.is_output(folder)
+        )
+        if is_disposable and change in ("remove", "attributes"):
             return
         if change == "write" and path in made:
             change = "create"
@@ -150,10 +172,7 @@ class Boundary:
         process = caller.process
         # `cargo new` has git built in. It gets what `git init` would, in a repository of its own.
         if process.name == "cargo" and (folder in process.command.made or not os.path.lexists(folder)):
-            if os.path.isdir(folder):
-                # Else it would make the file by opening it, where nothing can be vetted.
-                os.close(open_exactly(f"{folder}/config", os.O_RDONLY | os.O_CREAT))
-            return CommandLine("init")
+            return CommandLine("cargo")
         return gitline.running(caller.thread, self._scope)
 
     def _check_outside(self, found: Found, change: Change) -> None:

@@ -1,6 +1,5 @@
 """What kind of place a path is. Asked at every file event, so answers are kept by folder."""
 
-import os
 import time
 from functools import lru_cache
 from typing import Literal
@@ -8,9 +7,8 @@ from typing import Literal
 from corral import evidence
 from corral.base.locations import inside
 from corral.evidence.output import may_be_disposable
-from corral.guard.git import gitconfig
 from corral.model.scope import PathRule, Scope
-from corral.sandbox import Box
+from corral.sandbox import SandboxInfo
 
 # "own" is the sandbox's scratch, and "work" what a person allowed the command to change.
 Zone = Literal["own", "outside", "denied", "hidden", "git", "work"]
@@ -20,10 +18,9 @@ _WORLD_SECONDS = 10
 
 
 class Zones:
-    def __init__(self, scope: Scope, box: Box) -> None:
+    def __init__(self, scope: Scope, sandbox: SandboxInfo) -> None:
         self.scope = scope
-        self._box = box
-        self._knows_hooks = False
+        self._sandbox = sandbox
         self._folders: dict[str, tuple[Zone, set[str], tuple[str, ...]]] = {}
         self.forget_output()
 
@@ -37,12 +34,16 @@ class Zones:
         zone, names, starts = known
         return self._look_up(path) if not path or name in names or name.startswith(starts) else zone
 
-    def git_folder(self, path: str) -> str:
-        """The repository's folder that a path of the zone "git" lies in."""
-        for folder in self._box.git_folders:
+    def supervised_folder(self, path: str) -> str | None:
+        """The git folder that `path` lies in, if the supervisor carries out the writes there."""
+        for folder in self._sandbox.git_folders:
             if inside(path, folder):
                 return folder
-        return path[: (path + "/").index("/.git/") + len("/.git")]
+        return None
+
+    def git_folder(self, path: str) -> str:
+        """The repository's folder that a path of the zone "git" lies in."""
+        return self.supervised_folder(path) or path[: (path + "/").index("/.git/") + len("/.git")]
 
     def rule(self, path: str) -> PathRule | None:
         return self.scope.hiding(path) or self.scope.denying(path)
@@ -81,30 +82,26 @@ class Zones:
         return evidence.disposable(path, self._world)
 
     def _look_up(self, path: str) -> Zone:
-        box = self._box
+        scope, sandbox = self.scope, self._sandbox
         if not path:
             return "own"
-        if not self.scope.writable_root(path):
-            if any(inside(path, folder) for folder in box.git_folders):
-                return "git"
-            private = box.backend == "bubblewrap" and self.scope.access(path) == "scratch"
-            return "own" if private or any(inside(path, folder) for folder in box.private) else "outside"
-        if not self._knows_hooks:
-            self._deny_what_git_would_run()
-        access = self.scope.access(path)
+        access, git_folder = scope.access(path), self.supervised_folder(path)
+        if not (git_folder or scope.writable_root(path)):
+            private = sandbox.backend == "bubblewrap" and access == "scratch"
+            return "own" if private or any(inside(path, folder) for folder in sandbox.private) else "outside"
         if access == "hidden":
-            return "outside" if any(inside(path, shown) for shown in box.revealed) else "hidden"
-        if access == "denied":
-            rules = (rule for rule in self.scope.denied if rule.covers(path))
-            in_git = "/.git/" in path + "/" and all(rule.pattern.endswith("/.git") for rule in rules)
-            return "git" if in_git else "denied"
-        return "work" if access == "allowed" else "own"
+            return "outside" if any(inside(path, shown) for shown in sandbox.revealed) else "hidden"
+        if git_folder or (access == "denied" and "/.git/" in path + "/"):
+            # git may write there unless the path is denied for another reason too.
+            patterns = (rule.pattern for rule in scope.denied if rule.covers(path))
+            return "git" if all(it == git_folder or it.endswith("/.git") for it in patterns) else "denied"
+        return "denied" if access == "denied" else "work" if access == "allowed" else "own"
 
     def _exceptions(self, folder: str) -> tuple[set[str], tuple[str, ...]]:
         """The names, and starts of names, of the entries that may lie in another zone than their folder."""
-        scope, box = self.scope, self._box
+        scope, sandbox = self.scope, self._sandbox
         roots = [*scope.allowed, *scope.scratch, *scope.readable, scope.cache, "/tmp"]
-        roots += [*box.private, *box.git_folders, *box.revealed]
+        roots += [*sandbox.private, *sandbox.git_folders, *sandbox.revealed]
         names, starts = {".git"}, []
         for rule in (*scope.denied, *scope.hidden, *(PathRule(root, "") for root in roots)):
             above, _, last = rule.pattern.rpartition("/")
@@ -115,14 +112,6 @@ class Zones:
             elif inside(folder, rule.base) and (last == "**" or rule._replace(pattern=above).covers(folder)):
                 starts.append(last.replace("?", "*").replace("[", "*").partition("*")[0])
         return names, tuple(starts)
-
-    def _deny_what_git_would_run(self) -> None:
-        self._knows_hooks = True
-        if self.scope.denying(f"{self.scope.workspace}/.git") and os.path.lexists(
-            f"{self.scope.workspace}/.git"
-        ):
-            self._folders.clear()
-            self.scope = self.scope._replace(denied=self.scope.denied + gitconfig.trusted_paths(self.scope))
 
 
 @lru_cache(maxsize=64)

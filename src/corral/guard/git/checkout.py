@@ -1,11 +1,12 @@
 """git skips a file that it cannot write and carries on, which leaves half a checkout.
 
-So before it starts, this works out whether it would have to change a denied path.
+So before it starts, this works out whether it would have to change such a file.
 """
 
 import os
 from collections.abc import Iterator
 
+from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.evidence import World, git
 from corral.git.commandline import CommandLine
@@ -27,17 +28,21 @@ _NAMES = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--no-textconv",
 
 
 def obstacle(line: CommandLine, cwd: str, scope: Scope) -> tuple[str, str] | None:
-    """The denied path that the command would change, and what to tell the person."""
+    """A path that the command would have to change but may not, and what to tell the person."""
     world = World(scope, {}, live=True)
     repository = git.repository(world.resolve(os.path.join(cwd, line.folder), follow=True), world)
-    if repository is None or not scope.writable_root(repository.root) or _CARRIES_ON & {*line.args}:
+    if repository is None or _CARRIES_ON & {*line.args}:
+        return None
+    # Where nothing of the checkout is writable, git fails before it changes anything.
+    if not any(inside(repository.root, root) or inside(root, repository.root) for root in scope.allowed):
         return None
     try:
         for path in _changed(line, repository):
-            if rule := scope.hiding(path) or scope.denying(path):
-                name = short_path(path, scope.workspace)
+            rule = scope.hiding(path) or scope.denying(path)
+            if rule or not scope.writable_root(path):
+                what = f"a denied path ({rule.origin})" if rule else "outside the allowed paths"
                 return path, (
-                    f"git {line.subcommand} would change {name}, a denied path ({rule.origin}),"
+                    f"git {line.subcommand} would change {short_path(path, scope.workspace)}, {what},"
                     " so it was not started.\n"
                     "  A person can run it outside corral, or start corral with --allow for that path."
                 )

@@ -1,7 +1,7 @@
 """What may be written inside a repository's own folder.
 
-This lists what git needs, not what is dangerous: new versions of git keep finding files to obey.
-git can also be told to write anything anywhere (`git log --output=...`), so being git is not enough.
+This lists what git needs, not what is dangerous, because new versions of git read more files.
+git can also be told to write any file (`git log --output=...`), so being git is not enough.
 """
 
 import os
@@ -16,23 +16,27 @@ TODO_LIST = "rebase-merge/git-rebase-todo"
 
 _FOLDERS = frozenset(
     """objects refs logs reftable rebase-merge rebase-apply sequencer rr-cache lfs
-    NOTES_MERGE_WORKTREE lost-found subtree-cache fsmonitor--daemon""".split()
+    NOTES_MERGE_WORKTREE lost-found fsmonitor--daemon""".split()
 )
 _FILES = frozenset(
     """HEAD *_HEAD index index.* index_* next-index-* sharedindex* packed-refs packed-refs.new
     shallow shallow_* MERGE_* AUTO_MERGE BISECT_* NOTES_MERGE_* head-name gc.pid gc.log
     description locked fast_import_crash_* info/exclude info/refs info/refs_*
-    info/sparse-checkout hooks/*.sample""".split()
+    info/sparse-checkout hooks/*.sample hooks/docs.url fsmonitor--daemon.ipc""".split()
 )
+# git, libgit2 and gitoxide make files and symlinks of these names to learn what the file system can do.
+_PROBES = ("t" + "[0-9A-Za-z]" * 6, "_git2_*", "__file_link*", "_test_executable_bit*", "\xe4[0-9]*")
+# These have git built in, and write the configuration in place. They get a draft of it.
+_LIBRARIES = ("jj", "cargo")
 # What an editor or a hook that git started may write, with the editors' temporary files.
 _MESSAGES = frozenset(
     """*EDITMSG* *_MSG* EDIT_DESCRIPTION* *.patch addp-hunk-edit.diff* git-rebase-todo*
     final-commit*""".split()
 )
 _TEMPORARY = frozenset(""".*.sw? *~ #*# .#* sed?????? 4913 *.tmp""".split())
-# git replaces these by a rename, so a write in place is somebody else's idea.
+# git itself only replaces these by a rename. A write in place comes from an option such as --output.
 _NEVER_IN_PLACE = ("objects", "refs", "reftable", "index", "packed-refs")
-# Any other subcommand that deletes an object has been told that the object store is its working tree.
+# Only these delete objects. Another subcommand would do so only with --work-tree aimed at the store.
 _TIDIES_OBJECTS = frozenset(
     "gc maintenance repack prune prune-packed multi-pack-index pack-objects index-pack clone".split()
 )
@@ -47,8 +51,10 @@ def objection(
     name = _within_repository(folder, parts)
     if _is_message(name) and change != "symlink" and (git or under_git):
         return None
-    if name.startswith("hooks/") and not name.endswith(".sample") and change != "mkdir":
+    if _is_hook(name) and change != "mkdir":
         return "git would run that hook outside the sandbox; a person can install it outside corral"
+    if under_git and name.partition("/")[0] == "subtree-cache" and change != "symlink":
+        return None  # git-subtree is a shell script
     if git is None:
         return "only git writes in a repository's own folder"
     if git.subcommand == "clean":
@@ -70,8 +76,16 @@ def is_config(folder: str, path: str) -> bool:
     return _within_repository(folder, path[len(folder) + 1 :].split("/")) in CONFIGS
 
 
+def is_hook(folder: str, path: str) -> bool:
+    """Whether `path` is a hook, or the hooks' folder."""
+    if "/hooks" not in path:
+        return False
+    name = _within_repository(folder, path[len(folder) + 1 :].split("/"))
+    return name == "hooks" or _is_hook(name)
+
+
 def may_move_folder(folder: str, old: str, new: str, git: CommandLine) -> bool:
-    """A folder's files were checked for their old place only."""
+    """Its files were checked only for their old place, so the same rules must hold at the new one."""
     tops = {
         _within_repository(folder, path[len(folder) + 1 :].split("/")).partition("/")[0]
         for path in (old, new)
@@ -81,9 +95,7 @@ def may_move_folder(folder: str, old: str, new: str, git: CommandLine) -> bool:
 
 def _is_needed(name: str, change: Change, git: CommandLine) -> bool:
     top = name.partition("/")[0]
-    # To learn what the file system can do, `git init` makes a file, then a symlink, named tXXXXXX.
-    # libgit2 has a name of its own.
-    if (len(name) == 7 and name[0] == "t" and name.isalnum()) or fnmatchcase(name, "_git2_????????????????"):
+    if any(_fits(name, pattern) for pattern in _PROBES):
         return True
     if change == "symlink":
         return False
@@ -92,11 +104,15 @@ def _is_needed(name: str, change: Change, git: CommandLine) -> bool:
     if change == "remove" and _is_object(name):
         return git.subcommand in _TIDIES_OBJECTS
     if name in CONFIGS:
-        return change == "attributes"
+        return change == "attributes" or (git.subcommand in _LIBRARIES and change != "remove")
     if name in ("commondir", "gitdir"):
         return git.subcommand == "worktree"
     name = name.removesuffix(".lock")
     return top in _FOLDERS or name in CONFIGS or any(_fits(name, pattern) for pattern in _FILES)
+
+
+def _is_hook(name: str) -> bool:
+    return name.startswith("hooks/") and not name.endswith((".sample", "/docs.url"))
 
 
 def _is_object(name: str) -> bool:
@@ -140,7 +156,9 @@ def _within_repository(folder: str, parts: list[str]) -> str:
         if end is None:
             return "/".join(parts[-2:] if parts[-2] in ("hooks", "info") and len(parts) > 3 else parts[-1:])
         folder, parts = "/".join([folder, *parts[:end]]), parts[end:]
-    return "/".join(parts)
+    # `git refs migrate` builds the new refs in a folder of their own, and then moves them up.
+    is_migration = len(parts) > 1 and parts[0].startswith("ref_migration.") and parts[1] != "rebase-merge"
+    return "/".join(parts[is_migration:])
 
 
 def disarm_todo_list(path: str, before: frozenset[bytes]) -> bool:
@@ -149,7 +167,7 @@ def disarm_todo_list(path: str, before: frozenset[bytes]) -> bool:
     safe = [b"# " + line if _executes(line) and line not in before else line for line in lines]
     if safe == lines:
         return False
-    # Anew, since the command may have made the file read-only.
+    # As a new file, since the command may have made the old one read-only or still have it open.
     with beside(path) as (folder, name):
         os.unlink(name, dir_fd=folder)
     with open(open_exactly(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL), "wb") as file:

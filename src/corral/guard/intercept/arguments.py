@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from struct import pack, unpack
 from typing import NamedTuple
 
 from corral.guard.intercept.memory import Memory
@@ -51,6 +52,11 @@ def signed(word: int) -> int:
 
 def detail(call: Syscall, args: Arguments) -> int:
     return 0 if call.detail is None else args[call.detail]
+
+
+def after_path(call: Syscall, args: Arguments, skip: int = 0) -> int:
+    """The argument that follows the path: a mode, or the address of new times."""
+    return args[max(place for place in call.path if place is not None) + 1 + skip]
 
 
 class Reader:
@@ -106,6 +112,18 @@ class Reader:
         if found.status and text.startswith(_SYSTEM) and found.path.startswith(_SYSTEM) and "/." not in text:
             self._installed[os.path.normpath(text)] = found
         return found
+
+    def times(self, thread: int, call: Syscall, args: Arguments) -> bytes | None:
+        """The new times of a file as two struct timespec. None means now."""
+        address = after_path(call, args)
+        if not address:
+            return None
+        if call.name == "utime":
+            accessed, modified = unpack("2q", self.memory.read(thread, address, 16))
+            return pack("4q", accessed, 0, modified, 0)
+        accessed, fraction, modified, other_fraction = unpack("4q", self.memory.read(thread, address, 32))
+        scale = 1 if call.name == "utimensat" else 1000
+        return pack("4q", accessed, fraction * scale, modified, other_fraction * scale)
 
     def socket_name(self, thread: int, args: Arguments) -> str | None:
         """A unix socket's path, or its abstract name, which starts with a NUL and may hold more."""

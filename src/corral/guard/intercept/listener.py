@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from fcntl import ioctl
 from struct import Struct, pack
 
-_RECEIVE, _SEND, _ID_VALID, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x80082102, 0x40082104
+_RECEIVE, _SEND, _ID_VALID, _ADD_FD, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x80082102, 0x40182103, 0x40082104
 _CONTINUE = _SYNC_WAKE_UP = 1
 # struct seccomp_notif: id, thread, syscall number, six arguments. Then struct seccomp_notif_resp.
 _REQUEST, _ARGUMENTS, _RESPONSE = Struct("QI4xi"), Struct("32x6Q"), Struct("QqiI")
@@ -24,6 +24,9 @@ Handler = Callable[[int, int, int, tuple[int, ...]], None]
 
 class Done(Exception):
     """The guard has done what the syscall was for, which now succeeds without running."""
+
+    def __init__(self, result: int = 0) -> None:
+        self.result = result
 
 
 class Listener:
@@ -46,6 +49,11 @@ class Listener:
         except OSError:
             return False
         return True
+
+    def give(self, request: int, fd: int, flags: int) -> int:
+        """Copy a descriptor into the waiting process, opened with `flags`. Returns its number there."""
+        addition = bytearray(pack("QIIII", request, 0, fd, 0, flags & os.O_CLOEXEC))
+        return int(ioctl(self._fd, _ADD_FD, addition))
 
     def fail(self, request: int, error: int) -> None:
         """Answer before the handler returns."""
@@ -95,8 +103,8 @@ class Listener:
             response = _RESPONSE.pack(request, 0, 0, _CONTINUE)
         except OSError as error:
             response = _RESPONSE.pack(request, 0, -(error.errno or errno.EPERM), 0)
-        except Done:
-            response = _RESPONSE.pack(request, 0, 0, 0)
+        except Done as done:
+            response = _RESPONSE.pack(request, done.result, 0, 0)
         self._send(response)
         return True
 

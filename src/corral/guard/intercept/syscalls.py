@@ -78,6 +78,7 @@ SYSCALLS = (
     Syscall("fremovexattr", 199, 16, "attributes", _FD),
     Syscall("removexattrat", 466, 466, "attributes", _AT, detail=2),
     Syscall("file_setattr", 469, 469, "attributes", _AT, detail=4),
+    Syscall("ioctl", 16, 29, "attributes", _FD),
     Syscall("mount", 165, 40, "mount"),
     Syscall("pivot_root", 155, 41, "change_view"),
     Syscall("chroot", 161, 51, "change_view"),
@@ -86,8 +87,8 @@ SYSCALLS = (
     Syscall("open_tree", 428, 428, "change_view"),
     Syscall("open_tree_attr", 467, 467, "change_view"),
     Syscall("move_mount", 429, 429, "change_view"),
-    # The filter answers these itself. Each "absent" one reaches files without a path that the guard
-    # could read, and programs know what to do where a kernel lacks it.
+    # The filter answers these itself. An "absent" one would reach files without a path that the guard
+    # could read, so it fails with ENOSYS. Programs then fall back, as they do on an older kernel.
     Syscall("prctl", 157, 167, "prctl"),
     Syscall("io_uring_setup", 425, 425, "absent"),
     Syscall("open_by_handle_at", 304, 265, "absent"),

@@ -80,17 +80,3 @@ def _top_folders(workspace: str) -> list[str]:
     with os.scandir(workspace) as entries:
         first = islice(entries, _MOST_ENTRIES)
         return [entry.path for entry in first if entry.is_dir(follow_symlinks=False)]
-
-
-RUNS_CODE = _RUNS_CODE
-linked_folder = folders.linked_repository
-
-
-def outside_folders(scope: Scope) -> tuple[str, ...]:
-    folder = linked_folder(scope.workspace) if scope.writable_root(scope.workspace) else None
-    return (folder,) if folder and not scope.writable_root(folder) and not scope.hiding(folder) else ()
-
-
-def nested(scope: Scope, cwd: str, *, look_around: bool) -> list[str]:
-    top = _top_folders(scope.workspace) if look_around else []
-    return _nested(scope, cwd, *folders.submodules(scope.workspace), *top)

@@ -1,0 +1,47 @@
+"""The newest git, jj and husky, which Debian lacks. They are installed once for each list of versions."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+_FROM_CONDA_FORGE = ("git=2.56.0", "jujutsu=0.40.0")
+_FROM_NPM = ("husky@9.1.7",)
+
+
+def _installed(packages, install):
+    name = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
+    cache = Path(f"/var/tmp/corral-git-tools-{os.getuid()}-{name}")
+    cache.mkdir(0o755, exist_ok=True)
+    assert cache.lstat().st_uid == os.getuid(), f"{cache} is another user's"
+    with open(cache / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (cache / "ready").exists():
+            subprocess.run([*install, *packages], cwd=cache, check=True, umask=0o022)
+            (cache / "ready").touch()
+    return cache
+
+
+def newest_git_and_jj():
+    """The folder with their commands."""
+    if not shutil.which("micromamba"):
+        pytest.fail("these tests need micromamba; scripts/test says how to get it")
+    create = ["micromamba", "create", "-qy", "-p", "./env", "--override-channels", "-c", "conda-forge"]
+    return _installed(_FROM_CONDA_FORGE, create) / "env/bin"
+
+
+def husky_tarball():
+    return next(_installed(_FROM_NPM, ["npm", "pack", "--silent"]).glob("husky-*.tgz"))
+
+
+def works(project, command, *flags, **options):
+    """Run a script that the gate cannot see into. It must succeed without a word from corral."""
+    script = project.write(project.home / "steps.sh", command)
+    result = project.corral(*flags, "sh", "-e", script, **options)
+    assert result.returncode == 0, result.stderr
+    assert "corral:" not in result.stderr and "Read-only" not in result.stderr, result.stderr
+    return result.stdout
