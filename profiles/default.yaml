@@ -62,6 +62,9 @@ scope:
     - ~/.config/gh
     - ~/.config/glab-cli
     - ~/.npmrc
+    # The daemon's token would let a command run builds outside the sandbox.
+    - ~/.gradle/daemon
+    - ~/.gradle/gradle.properties
     - ~/.pypirc
     - ~/.cargo/credentials
     - ~/.cargo/credentials.toml

@@ -81,6 +81,10 @@ def test_require_is_a_list_of_maps_or_one_map():
         ("scope:\n  denied_paths: [a\\b]", 2, "backslash"),
         ("scope:\n  hidden_paths: [$XDG_DATA_HOME/x]", 2, "not expanded"),
         ("scope:\n  hidden_paths: [\u201csecrets\u201d]", 2, "typographic"),
+        ('rules:\n- {match: {command: "make\xa0deploy"}, decision: deny}', 2, "no-break space"),
+        ("rules:\n- {match: {command: git push \u2013f}, decision: deny}", 2, "en dash"),
+        ("scope:\n  denied_paths: [in\u200bfra]", 2, "zero width space"),
+        ("scope:\n\xa0\xa0denied_paths: [infra]", 2, "no-break space"),
         ("scope:\n  allowed_paths: ~", 2, "Write ~/"),
         ("network: none\nnetwork: host", 2, "set twice"),
         ("network: {allow: ['https://example.com']}", 1, "no host name"),
@@ -108,6 +112,11 @@ def test_a_mistake_is_named_with_its_line(text, line, says):
         read(text)
     assert str(error.value).startswith(f"p.yaml:{line}: ")
     assert says in str(error.value)
+
+
+def test_an_invisible_character_stays_in_prose_and_where_it_is_escaped():
+    assert denied('scope: {denied_paths: ["10\\u202fAM"]}') == ["10\u202fAM"]
+    assert read("policy: Boutique\xa0!")["policy"] == "Boutique\xa0!"
 
 
 def test_an_alias_bomb_is_refused():

@@ -160,6 +160,7 @@ class Policy(NamedTuple):
     guard: Literal["auto", "required", "off"] = "auto"
     # "auto" falls back to Landlock where bubblewrap cannot start.
     sandbox: Literal["auto", "bubblewrap", "landlock"] = "auto"
+    old_landlock: bool = False
     # Of everything above: an approval is bound to it.
     sha256: str = ""
     # The layers that were read, and what was left out of an untrusted one.

@@ -10,6 +10,7 @@ from typing import NoReturn, TypeVar
 
 import yaml
 
+from corral.base import pasted
 from corral.base.errors import PolicyError
 
 T = TypeVar("T")
@@ -89,6 +90,8 @@ class Value:
                 for parent in Value(value_node, self.key, self._file).items():
                     merged = parent.fields(valid) | merged
                 continue
+            if key.is_unquoted and key_node.value[:1].isspace():
+                key.fail(f"indented with a {pasted.name(key_node.value[0])}", "Indent with plain spaces.")
             name = key.text() if valid is None else key.choice(valid, "key", exact=True)
             if name in own:
                 key.fail(f"{name} is set twice", f"Join it with the one at line {own[name].line}.")
@@ -109,6 +112,17 @@ class Value:
         return tuple(read(item) for item in self.items())
 
     def text(self) -> str:
+        """Text that is compared with something, so a character that does not show would disable it."""
+        text, start, end = self.prose(), self._node.start_mark, self._node.end_mark
+        # One that is written as an escape is meant.
+        if (char := pasted.invisible(text)) and char in (start.buffer or "")[start.pointer : end.pointer]:
+            self.fail(
+                f"{text!r} holds an invisible {pasted.name(char)}, as pasted text does",
+                f'Type that part again. If it is meant, write it as "\\u{ord(char):04x}" in double quotes.',
+            )
+        return text
+
+    def prose(self) -> str:
         if self.is_map or self.is_list:
             self._expected("text", "Put text that holds a colon or brackets in quotes.")
         text: str = self._node.value.strip()

@@ -225,7 +225,11 @@ class Draft:
             credentials=_unique(self._credential(spec) for spec in settings.get("credentials", ())),
             databases=Databases(**self._section("databases")),
             services=services,
-            **{key: settings[key] for key in ("destructive_verbs", "guard", "sandbox") if key in settings},
+            **{
+                key: settings[key]
+                for key in ("destructive_verbs", "guard", "sandbox", "old_landlock")
+                if key in settings
+            },
         )
 
     def _credential(self, spec: dict[str, Any]) -> Credential:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from corral.base import pasted
 from corral.base.errors import CorralError, PolicyError
 from corral.model import servers
 from corral.model.effects import DECISIONS, RISKS, VERBS
@@ -64,6 +65,8 @@ def _variable(value: Value) -> str:
 
 
 def _words(value: Value) -> tuple[str, ...]:
+    if char := pasted.typographic(value.text()):
+        value.fail(f"a word starts with the typographic {pasted.name(char)}", """Type a plain -, ' or ".""")
     try:
         return tuple(shlex.split(value.text()))
     except ValueError as error:
@@ -242,8 +245,8 @@ def _rule(value: Value) -> dict[str, Any]:
             "id": Value.text,
             "match": _match,
             "decision": _one_of(*DECISIONS),
-            "reason": Value.text,
-            "hint": Value.text,
+            "reason": Value.prose,
+            "hint": Value.prose,
             "max_per_hour": _count,
             "require": _require,
         },
@@ -264,7 +267,7 @@ class Key(NamedTuple):
 _PATHS, _VARIABLES = _list_of(_path), _list_of(_variable)
 
 KEYS = {
-    "policy": Key(Value.text, "A name for the log"),
+    "policy": Key(Value.prose, "A name for the log"),
     "extends": Key(lambda value: value.choice(PROFILES, "profile"), "The [profile](policy.md#profiles)"),
     "scope.allowed_paths": Key(_PATHS, "Writable"),
     "scope.denied_paths": Key(_PATHS, "Read-only, even inside an allowed path"),
@@ -320,6 +323,10 @@ KEYS = {
         _one_of("auto", "required", "off"), "`required`: nothing runs without the [guard](guard.md)"
     ),
     "sandbox": Key(_one_of("auto", "bubblewrap", "landlock"), "`auto` falls back to Landlock"),
+    "old_landlock": Key(
+        Value.flag,
+        "`true`: also use the [weaker Landlock](sandbox.md#back-ends) of Linux 5.13 to 6.1, with the guard",
+    ),
 }
 
 
