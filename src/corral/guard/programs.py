@@ -27,11 +27,6 @@ from corral.guard.reporter import Attempt, Reporter
 from corral.model.effects import Effect, Target, Verdict, known
 
 _GIT_FAILED = 1
-# These run other git commands as steps of their own work, which was judged as a whole.
-_GIT_WITH_STEPS = frozenset(
-    """am bisect checkout clone commit fetch gc maintenance merge pull push rebase receive-pack
-    remote repack revert cherry-pick stash submodule--helper switch worktree""".split()
-)
 _DISCARDING_EDITS = ("git.checkout-files", "git.reset-hard", "git.stash-drop")
 _REMEMBERED = 2_000
 
@@ -73,7 +68,7 @@ class Programs:
         own = tuple(permit for permit in process.offered if permit.is_for(argv))
         if is_root and argv == start.argv:
             own += permits.of_passed(self._verdict, argv)
-        elif not (is_git and self._is_step_of_git(caller)):
+        elif not (is_git and process.under_git and gitline.starts_own_steps(caller.thread, self._scope)):
             try:
                 own += self._judge(caller, argv, launch, is_first)
             except PermissionError:
@@ -84,7 +79,8 @@ class Programs:
         if is_git:
             self._before_git(caller, argv, cwd, start.env)
         process.argv, process.has_executed = argv, True
-        process.under_git = process.under_git or is_git
+        is_jj = name == "jj" and gitline.is_git(start.file.path, self._scope)
+        process.under_git = process.under_git or is_git or is_jj
 
     def _judge(
         self, caller: Caller, argv: tuple[str, ...], launch: Launch, is_first: bool
@@ -120,14 +116,6 @@ class Programs:
                 self._unremarkable.clear()
             self._unremarkable.add(argv)
         return (*(permit for permit in approved if permit.is_for(argv)), *permits.of_passed(verdict, argv))
-
-    def _is_step_of_git(self, caller: Caller) -> bool:
-        parent = gitline.running(caller.thread, self._scope) if caller.process.under_git else None
-        return (
-            parent is not None
-            and parent.subcommand in _GIT_WITH_STEPS
-            and not {"foreach", "run"} & {*parent.args}
-        )
 
     def _before_git(self, caller: Caller, argv: tuple[str, ...], cwd: str, env: Mapping[str, str]) -> None:
         process, line = caller.process, commandline.parse(argv)

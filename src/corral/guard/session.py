@@ -72,7 +72,7 @@ class Session:
             return None
 
     def blocked_path(self) -> str:
-        return self._decoder.files.boundary.unreported
+        return self._decoder.blocked_path
 
     def close(self) -> None:
         with self._settling, self._listener.turn:
@@ -83,7 +83,9 @@ class Session:
     def _handle(self, request: int, thread: int, number: int, args: Arguments) -> None:
         call, decode = self._calls[number]
         assert decode is not None
-        if call.kind == "exit" and not any(command.set_aside for command in self._commands.open):
+        if call.kind == "exit" and not (
+            self._decoder.has_drafts or any(command.set_aside for command in self._commands.open)
+        ):
             return
         caller = None
         try:
@@ -142,6 +144,6 @@ class Session:
         self._disarm_rebases(all_over=True)
 
     def _disarm_rebases(self, *, all_over: bool) -> None:
-        for path in self._decoder.files.boundary.disarm_rebases(all_over=all_over):
+        for path in self._decoder.disarm_rebases(all_over=all_over):
             name = short_path(path, self._workspace)
             say(f"the exec lines in {name} are now comments: the host's git could have run them")

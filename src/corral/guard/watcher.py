@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from corral.guard.intercept import seccomp
+from corral.base.errors import CorralError
+from corral.guard.intercept import seccomp, support
 from corral.guard.intercept.handover import Handover
 from corral.guard.run import Run
 from corral.linux import bpf
@@ -16,10 +17,16 @@ class Guard:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._handover = Handover()
+        self._obstacle = support.obstacle_under_landlock()
         self._session: Session | None = None
 
     def confine(self, backend: str) -> None:
         scope, unmounted = self._run.job.policy.scope, backend != "bubblewrap"
+        if unmounted and self._obstacle:
+            raise CorralError(
+                f"the guard cannot run under Landlock here: {self._obstacle}",
+                "`corral doctor` says how to make bubblewrap work, which this setting does not hinder.",
+            )
         # Landlock cannot hide a path beneath one that it allows.
         reads = unmounted and any(scope.writable_root(rule.base or rule.pattern) for rule in scope.hidden)
         self._handover.install(seccomp.program(bpf.MACHINE, seccomp.Extras(unmounted, reads)))
