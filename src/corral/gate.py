@@ -125,7 +125,9 @@ def record_question(question: Question, policy: Policy) -> None:
         "conversation": question.conversation,
         "decision": "ask",
         "rule": question.rules[0],
-        "findings": [{"rule": rule, "decision": "ask"} for rule in question.rules],
+        "findings": [
+            {"rule": c.rule, "decision": "ask", "always": c.always} for c in question.concerns[:_LOGGED]
+        ],
         "question": question.sha256,
     }
     Log(policy).append("question", fields)
@@ -136,13 +138,13 @@ def finish(admission: Admission, policy: Policy, exit_code: int, **details: obje
     if confinement():
         return
     try:
-        Log(policy).append("outcome", {"id": admission.id, "exit_code": exit_code, **details})
+        Log(policy).append(
+            "outcome", {"id": admission.id, "workspace": policy.workspace, "exit_code": exit_code, **details}
+        )
         if policy.approval.stop_after_refusals and exit_code != REFUSED:
             halt.forget_refusals(policy.workspace)
-        if admission.answer and admission.answer.request:
-            from corral.approval import asking
-
-            asking.report_outcome(admission.answer, policy, exit_code)
+        failure = str(details.get("error", ""))
+        _report(admission.answer, policy, exit_code, failure, ran=not failure)
     except CorralError as error:
         text.say(f"the outcome was not recorded: {error.message}")
 
@@ -215,6 +217,7 @@ class _Case:
         from corral.approval import asking
 
         Log(self.policy)  # fail now: a yes that cannot be recorded is wasted
+        _report(self.answer, self.policy, REFUSED, refusal.CHANGED, ran=False)
         if self.answer and not self._how.quiet:
             text.say("the targets have changed since that approval, so it does not count")
         self.answer = asking.obtain(question, self.policy, self._how, use=not rehearsal)
@@ -248,6 +251,7 @@ class _Case:
     def recorded(self, error: CorralError) -> CorralError:
         """Log a refusal, and stop the workspace if it is one too many. Returns what to raise."""
         self.record(error)
+        _report(self.answer, self.policy, REFUSED, error.summary, ran=False)
         workspace, limit = self.policy.workspace, self.policy.approval.stop_after_refusals
         if not limit or not isinstance(error, Refused) or halt.stopped(workspace, self.act.cwd):
             return error
@@ -285,6 +289,14 @@ class _Case:
         Log(self.policy).append("decision", fields)
 
 
+def _report(answer: Answer | None, policy: Policy, exit_code: int, outcome: str, *, ran: bool = True) -> None:
+    """Tell whoever approved a request what came of it."""
+    if answer and answer.approved and answer.request:
+        from corral.approval import asking
+
+        asking.report_outcome(answer, policy, exit_code, outcome, ran)
+
+
 def _logged(finding: Finding) -> dict[str, object]:
     return {
         "rule": finding.rule,
@@ -292,6 +304,7 @@ def _logged(finding: Finding) -> dict[str, object]:
         "reason": finding.reason,
         "targets": finding.targets[:_LOGGED],
         "target_count": finding.target_count,
+        **({"always": finding.always} if finding.always else {}),
     }
 
 

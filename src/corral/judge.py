@@ -8,7 +8,7 @@ from corral.base.text import command_line
 from corral.evidence import World
 from corral.model.effects import Effect, Verdict
 from corral.model.policy import Policy
-from corral.policy import decide
+from corral.policy import always, decide
 
 Environment = Mapping[str, str] | None
 
@@ -47,4 +47,4 @@ def _decide(found: Iterable[Effect], text: str, policy: Policy, world: World) ->
     def read(words: tuple[str, ...]) -> list[Effect]:
         return rules.of_program(words, world, policy.workspace)
 
-    return decide.verdict(list(found), text, policy, world, read)
+    return always.apply(decide.verdict(list(found), text, policy, world, read), policy, world)

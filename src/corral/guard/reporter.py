@@ -8,7 +8,8 @@ from functools import partial
 from typing import NamedTuple
 
 from corral import gate, judge
-from corral.approval import HowToAsk
+from corral.approval import HowToAsk, further
+from corral.approval.question import Further
 from corral.base import text
 from corral.base.errors import CorralError, Refused
 from corral.guard.intercept.listener import Listener
@@ -19,6 +20,7 @@ from corral.guard.run import Run
 from corral.linux import proc, stderr
 from corral.model.calls import ToolCall
 from corral.model.effects import Effect, Finding, Tally, Target, Verdict, strictest
+from corral.model.policy import Policy
 from corral.sandbox import SandboxInfo
 
 _POLL_SECONDS = 0.2
@@ -169,10 +171,10 @@ class Reporter:
 
         verdict = self._outstanding(whole, process)
         act = self._act(caller, _essence(attempt.text, verdict) if attempt.has_parts(whole) else attempt.text)
-        if attempt.speaks_for_command and (further := _further(verdict.findings)):
-            act = act._replace(process=f"{act.process} (a yes also covers its further {further})")
         how = self._how_to_ask(caller, self._preview(process.command, attempt, whole))
         how = how._replace(cancelled=attempt.has_left or how.cancelled)
+        if attempt.speaks_for_command:
+            how = how._replace(further=_further(verdict.findings, self.policy))
         try:
             with self._listener.aside():
                 admission = gate.admit(act, verdict, self.policy, how, judge_again=judge_again)
@@ -244,10 +246,13 @@ def _essence(script: str, verdict: Verdict) -> str:
     return "; ".join(parts) if parts and _is_long(script) else script
 
 
-def _further(findings: Sequence[Finding]) -> str:
-    """What else a yes would cover, as the question puts it."""
-    extents = {extent(finding.effect, finding.rule) for finding in findings}
-    return next((each for each in (FURTHER_DELETIONS, FURTHER_OVERWRITES) if each in extents), "")
+def _further(findings: Sequence[Finding], policy: Policy) -> Callable[[], Further] | None:
+    """Measures what else a yes would cover, if anything."""
+    for kind in (FURTHER_DELETIONS, FURTHER_OVERWRITES):
+        for finding in findings:
+            if extent(finding.effect, finding.rule) == kind:
+                return partial(further.measure, kind, finding.effect.targets[0].path or "/", policy)
+    return None
 
 
 def _use_prepaid(command: Command, tallies: Sequence[Tally], *, has_parts: bool) -> None:
