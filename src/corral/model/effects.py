@@ -41,6 +41,7 @@ Circumstance = Literal[
     "approved",  # an earlier yes covers it
     "output",  # the file is build output, or the command made it
     "leftover",  # the file is the backup of one just saved, or the journal of a database in use
+    "housekeeping",  # a server deletes it in its own data folder
     "save",  # new content takes the file's place
     "empty",  # it is an empty folder or a pipe
     "shelved",  # the edits that git discards have just been saved as a patch or a stash
