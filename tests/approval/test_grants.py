@@ -76,6 +76,13 @@ def test_a_plan_that_is_declined_or_holds_a_denied_command_approves_nothing(proj
     assert grants(project) == []
 
 
+def test_a_plan_is_read_with_any_line_ends_and_refused_with_a_pasted_space(project):
+    plan = project.write("plan", "# Tidy up\rls\rrm notes.txt\r")
+    assert "1 of this plan's 2 commands" in project.answer("n", "approve", "--plan", plan)[1]
+    project.write("plan", "ls\nrm\xa0notes.txt\n")
+    project.terminal("approve", "--plan", plan).expect_exact("plan:2: the line holds the character no-break")
+
+
 def test_two_approvers_sign_a_plan(project):
     approvers = {name: keygen(project, name) for name in ("kim", "lee")}
     rule = "{match: {verb: [delete, unlink]}, require: {approval: {signers: 2}}}"

@@ -149,3 +149,30 @@ def test_on_a_full_or_read_only_disk_nothing_runs_unrecorded(project, fault):
     assert result.stdout.startswith("125\n125\nThe log is intact"), result.stderr
     assert "internal error" not in result.stderr
     assert not (project / "ran").exists() and (project / "notes.txt").exists()
+
+
+def test_one_workspace_can_be_followed_across_rotations(project):
+    project.policy("audit: {rotate_size: 1kB}")
+    (project.home / "other").mkdir()
+    project.sh("echo before", env={"CORRAL_CONVERSATION": "talk-7"})
+    project.sh("echo elsewhere", cwd=project.home / "other")
+    table = project.corral("log", "--workspace", ".").stdout
+    assert ("conversation talk-7" in table, "exit 0" in table, "elsewhere" in table) == (True, True, False)
+
+    with project.start("log", "--workspace", ".", "--json", "--follow") as follower:
+        try:
+            seen = [json.loads(follower.stdout.readline()) for _ in range(2)]
+            project.sh("echo elsewhere", cwd=project.home / "other")
+            project.sh("echo one")
+            project.sh("echo two")
+            seen += [json.loads(follower.stdout.readline()) for _ in range(4)]
+        finally:
+            follower.kill()
+    assert [record.get("command") for record in seen] == [
+        "echo before",
+        None,
+        "echo one",
+        None,
+        "echo two",
+        None,
+    ]

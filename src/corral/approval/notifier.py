@@ -11,6 +11,7 @@ from typing import Any
 
 from corral.approval import answers, requests, wording
 from corral.approval.notify import NOBODY_TOLD
+from corral.base import extras
 from corral.base.text import count, short_path
 from corral.store import queue
 from corral.store.audit.mask import masked
@@ -107,7 +108,7 @@ def _through_apprise(url: str, message: dict[str, Any]) -> None:
     try:
         import apprise
     except ImportError:
-        raise Failed("it needs Apprise: pip install 'corral[notify]'") from None
+        raise Failed(f"it needs Apprise. {extras.install_hint('notify')}") from None
     service = apprise.Apprise()
     if not service.add(url):
         raise Failed("Apprise does not understand this URL")

@@ -8,6 +8,7 @@ from corral.approval import requests, signatures
 from corral.approval.answers import Approver
 from corral.approval.question import Question
 from corral.approval.wording import clipped
+from corral.base import pasted
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
 from corral.store import files, queue
@@ -28,13 +29,18 @@ def read(path: str, policy: Policy, cwd: str) -> list[Step]:
         raise CorralError("the policy allows no plans (approval.grants is false)", "Approve each command.")
     data = files.read(path, f"the plan {path}", limit=_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES or b"\0" in data:
-        raise CorralError(f"{path} is no plan", "A plan is a text file under 1 MB, with one command a line.")
-    lines = enumerate(os.fsdecode(data).removeprefix("\ufeff").split("\n"), start=1)
+        raise CorralError(f"{path} is no plan", "A plan is UTF-8 text under 1 MB, with one command a line.")
+    lines = enumerate(os.fsdecode(data).removeprefix("\ufeff").splitlines(), start=1)
     commands = [(f"{path}:{number}", line.strip()) for number, line in lines]
     return [_step(text, place, policy, cwd) for place, text in commands if text and not text.startswith("#")]
 
 
 def _step(command: str, place: str, policy: Policy, cwd: str) -> Step:
+    if char := pasted.invisible(command) or pasted.typographic(command):
+        raise CorralError(
+            f"{place}: the line holds the character {pasted.name(char)}, as pasted text does",
+            "Nothing was approved. Type that part again.",
+        )
     verdict = judge.script(command, policy, cwd)
     way_out = "Nothing was approved. Take that line out of the plan."
     for finding in verdict.findings:

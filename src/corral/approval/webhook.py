@@ -17,6 +17,7 @@ from corral.approval import requests, wording
 from corral.approval.decoding import field
 from corral.approval.question import Answer, Signature
 from corral.approval.terminal import NoAnswer
+from corral.base import extras
 from corral.base.errors import CorralError
 from corral.model.policy import Policy
 from corral.store import files, queue, runs
@@ -25,7 +26,7 @@ try:
     import httpx
 except ImportError:
     raise CorralError(
-        "the policy names approval.webhook, which needs httpx", "Install it: pip install 'corral[webhook]'"
+        "the policy names approval.webhook, which needs httpx", extras.install_hint("webhook")
     ) from None
 
 TOKEN_VARIABLE = "CORRAL_WEBHOOK_TOKEN"

@@ -13,7 +13,7 @@ from corral import policy
 from corral.approval import notify
 from corral.approval.answers import Approver
 from corral.approval.question import user_name
-from corral.base import locations
+from corral.base import extras, locations
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import say
 from corral.cli.keys import open_key, passphrase_file_option
@@ -56,9 +56,7 @@ def serve_command(
 
         from corral.approval.server import access, app
     except ImportError as error:
-        raise CorralError(
-            f"corral serve needs {error.name}", "Install it: pip install 'corral[serve]'"
-        ) from None
+        raise CorralError(f"corral serve needs {error.name}", extras.install_hint("serve")) from None
 
     approver = Approver(
         policy.load(options), user_name(), "page", open_key(key, passphrase_file) if key else None

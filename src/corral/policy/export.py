@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 from corral.base.text import command_line, short_path
-from corral.model.policy import Credential, Policy, Rule
+from corral.model.policy import Credential, Policy, Rule, Service
 from corral.model.scope import PathRule
 from corral.policy.paths import OWN
+from corral.policy.schema import READY_MADE_SERVICES
 
 
 def as_document(policy: Policy) -> dict[str, Any]:
@@ -28,10 +29,13 @@ def as_document(policy: Policy) -> dict[str, Any]:
             "allowed_env": list(scope.allowed_env),
         },
         "network": (
-            {"allow": list(network.allow), "unlisted": network.unlisted}
+            {"allow": list(network.allow), "unlisted": network.unlisted, "publish": list(network.publish)}
             if network.mode == "allowlist"
             else network.mode
         ),
+        # An empty list is kept, since it differs from the default.
+        "databases": {"scratch": [], **_set_fields(policy.databases)},
+        "services": [_service(service) for service in policy.services],
         "credentials": [_credential(credential) for credential in policy.credentials],
         "rules": [_rule(rule, policy) for rule in policy.rules],
         "approvers": dict(policy.approvers),
@@ -39,7 +43,7 @@ def as_document(policy: Policy) -> dict[str, Any]:
             policy.approval._replace(notify=tuple(map(_notifier, policy.approval.notify)))
         ),
         **{name: _set_fields(getattr(policy, name)) for name in ("audit", "trash", "limits")},
-        **{name: getattr(policy, name) for name in ("destructive_verbs", "guard", "sandbox")},
+        **{name: getattr(policy, name) for name in ("destructive_verbs", "guard", "sandbox", "old_landlock")},
     }
 
 
@@ -62,6 +66,12 @@ def _notifier(entry: str | tuple[str, ...]) -> Any:
     if not isinstance(entry, str):
         return {"command": list(entry)}
     return entry.partition("://")[0] + "://***" * ("://" in entry)
+
+
+def _service(service: Service) -> str | dict[str, Any]:
+    if service.host in READY_MADE_SERVICES:
+        return service.host
+    return {"host": service.host} | ({"secret": {"env": service.env}} if service.env else {})
 
 
 def _credential(credential: Credential) -> str | dict[str, Any]:
