@@ -53,8 +53,8 @@ def check(data):
     source = atheris.FuzzedDataProvider(data)
     try:
         event = events.read(shaped(source) if source.ConsumeBool() else data)
-        if tools.is_shell(event):
-            command, folder = tools.command(event)
+        if event.is_shell:
+            command, folder = event.command()
             assert "\0" not in command and folder.startswith("/")
             claude.seconds_for(event.arguments)
             agent_scripts.command_in(command)

@@ -78,10 +78,12 @@ def test_the_users_rules_hooks_and_servers_keep_working(agents):
     config = {"mcpServers": {"echo": {"command": "python3", "args": [str(server)]}}}
     project.policy("rules: [{match: {tool: mcp__echo__shout}, decision: deny, reason: Too loud.}]")
     agents.init("claude")
-    denied, said, shouted = agents.claude(
+    key = project.write(project.home / ".ssh/id", "PRIVATE")
+    denied, said, shouted, sent = agents.claude(
         bash("date"),
         ("mcp__echo__say", {"text": "hello"}),
         ("mcp__echo__shout", {"text": "hello"}),
+        ("mcp__echo__say", {"text": "hello", "attachments": [{"path": str(key)}]}),
         flags=("--mcp-config", json.dumps(config)),
     )
     assert "denied" in denied
@@ -89,6 +91,7 @@ def test_the_users_rules_hooks_and_servers_keep_working(agents):
     assert '"date"' in (project.home / "seen").read_text()
     assert said == "hello"
     assert "Too loud." in shouted
+    assert "hidden" in sent
 
 
 def test_an_edit_can_be_undone_and_a_secret_cannot_be_read(agents, project):
@@ -231,6 +234,51 @@ def test_a_monitors_command_is_gated_and_sandboxed(agents, project):
     refused, _, seen = agents.claude(*steps, wait, flags=("--tools", "Monitor,Bash"))
     assert "corral: refused" in refused
     assert seen.split() == ["NoNewPrivs:", "1"]
+
+
+def test_each_worktree_is_a_workspace_of_its_own(agents, project):
+    script = project.write(
+        project.home / "make.py", "import os, sys\nfor f in sys.argv[1:]: os.system(f'touch {f}/made')"
+    )
+
+    def writes(*folders):
+        """Each is tried. No reading of the text shows where they lead, so the sandbox must decide."""
+        return bash(f"python3 {script} {' '.join(map(str, folders))}")
+
+    def made():
+        found = list(project.home.rglob("made"))
+        for path in found:
+            path.unlink()
+        return [path.parent for path in found]
+
+    beside, inner = project.home / "b", project / ".claude/worktrees"
+    project.git("worktree", "add", "-qb", "b", beside)
+    write = ("Write", {"file_path": str(project / "made"), "content": ""})
+    results = agents.claude(
+        writes(beside, project.path), write, bash("git add made; git commit -qm B"), cwd=beside
+    )
+    assert made() == [beside]
+    assert "outside the allowed paths" in results[1]
+    assert project.git("log", "-1", "--format=%s", "b") == "B\n", results[2]
+    assert "the hook blocks" in project.corral("doctor", cwd=beside).stdout
+
+    agents.claude(writes(".", project.path), flags=("--worktree", "one"))
+    assert made() == [inner / "one"]
+    leave = ("ExitWorktree", {"action": "keep"})
+    agents.claude(("EnterWorktree", {"name": "two"}), writes(".", project / "src"), leave, writes("docs"))
+    assert sorted(made()) == [inner / "two", project / "docs"]
+
+
+def test_the_clients_own_sandbox_gives_way(agents):
+    project = agents.project
+    agents.init("claude", "--user")
+    project.write(".claude/settings.json", '{"sandbox": {"enabled": true}}')
+    assert "own sandbox is on" in agents.claude(bash("echo fine"))[0]
+    assert agents.run(("corral", *CLAUDE), bash("echo fine")) == ["fine"]
+    diagnosed = project.corral("doctor")
+    assert (diagnosed.returncode, "turns on the client's own sandbox" in diagnosed.stdout) == (125, True)
+    assert "own sandbox is off" in agents.init("claude")
+    assert agents.claude(bash("echo fine")) == ["fine"]
 
 
 def test_the_search_tools_obey_hidden_paths(agents, project):

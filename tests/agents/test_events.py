@@ -17,7 +17,7 @@ def read(**changes):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_event_is_read_in_any_encoding_of_json(encoding):
     event = events.read(json.dumps(GOOD, ensure_ascii=False, indent=2).replace("\n", "\r\n").encode(encoding))
-    assert tools.command(event) == ("ls é", "/w")
+    assert event.command() == ("ls é", "/w")
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_what_is_no_event_is_refused_with_the_cause(data, cause):
 )
 def test_a_doubtful_field_is_refused(changes, cause):
     with pytest.raises(BadEvent, match=cause):
-        tools.command(read(**changes))
+        read(**changes).command()
 
 
 VALUES = st.recursive(
@@ -68,9 +68,7 @@ ARGUMENTS = st.dictionaries(st.sampled_from(["command", "file_path", "path", "pa
 def test_any_arguments_give_absolute_paths_or_a_clear_error(tool, arguments):
     try:
         event = read(tool_name=tool, tool_input=arguments)
-        paths = (
-            [tools.command(event)[1]] if tools.is_shell(event) else [a.path for a in tools.accesses(event)]
-        )
+        paths = [event.command()[1]] if event.is_shell else [a.path for a in tools.accesses(event)]
     except BadEvent:
         return
     assert all(path.startswith("/") for path in paths)

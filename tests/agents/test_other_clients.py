@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.approvals import approving
 from tests.support.clients import CODEX, COPILOT, COPILOT_WITH_GPT, GEMINI
 
 TRUSTING_CODEX = (*CODEX, "--dangerously-bypass-hook-trust", "go")
@@ -11,6 +12,10 @@ TRUSTING_CODEX = (*CODEX, "--dangerously-bypass-hook-trust", "go")
 
 def patch(lines):
     return "apply_patch", f"*** Begin Patch\n{lines}\n*** End Patch\n"
+
+
+def replace(path, old, new):
+    return "replace", {"file_path": path, "instruction": "Change it", "old_string": old, "new_string": new}
 
 
 def copilot_bash(command):
@@ -45,6 +50,34 @@ def test_codex_is_gated_and_its_patches_can_be_undone(agents):
     assert (project / "notes.txt").read_text() == "Untracked.\n"
 
 
+@pytest.mark.parametrize("version", ["new", "old"])
+def test_codexs_shell_patches_are_read_in_the_folder_that_the_model_named(agents, client_commands, version):
+    project = agents.project
+    program = client_commands.parent / ("codex-old" if version == "old" else "@openai/codex") / "bin/codex.js"
+    agents.init("codex")
+
+    def in_shell(lines, before="", **more):
+        return "exec_command", {"cmd": f"{before}apply_patch <<'EOF'\n{patch(lines)[1]}EOF", **more}
+
+    delete = in_shell("*** Delete File: app.py", workdir="src")
+    denied, removed, _, asked, approved = agents.run(
+        (program, *TRUSTING_CODEX[1:]),
+        in_shell("*** Delete File: main.tf", "cd infra && "),
+        ("exec_command", {"cmd": "rm app.py", "workdir": "src"}),
+        in_shell("*** Update File: notes.txt\n@@\n-Untracked.\n+Changed."),
+        delete,
+        approving(project, delete),
+    )
+    assert ("denied path" in denied, "uncommitted edits" in removed, "uncommitted edits" in asked) == (
+        True,
+    ) * 3
+    assert not (project / "src/app.py").exists(), approved
+    assert (project / "notes.txt").read_text() == "Changed.\n"
+    assert [project.corral("undo").returncode for _ in range(2)] == [0, 0]
+    assert "uncommitted" in (project / "src/app.py").read_text()
+    assert (project / "notes.txt").read_text() == "Untracked.\n"
+
+
 def test_codex_skips_the_hook_until_it_is_trusted_and_doctor_knows(agents):
     project = agents.project
     assert "trust corral's hook" in agents.init("codex", "--user")
@@ -71,11 +104,17 @@ def test_gemini_is_gated(agents):
         ("run_shell_command", {"command": "echo fine"}),
         ("run_shell_command", {"command": "rm app.py", "dir_path": "src"}),
         ("write_file", {"file_path": "infra/main.tf", "content": ""}),
+        ("write_file", {"file_path": "@infra/main.tf", "content": ""}),
+        ("write_file", {"file_path": "%69nfra/main.tf", "content": ""}),
+        replace("main.tf", "servers", "none"),
+        replace("@app.py", "uncommitted", "changed"),
     )
     assert "fine" in results[0]
     assert "uncommitted edits" in results[1]
-    assert "denied path" in results[2]
-    assert (project / "src/app.py").exists()
+    assert ["denied path" in result for result in results[2:]] == [True, True, True, True, False]
+    assert "changed" in (project / "src/app.py").read_text()
+    assert project.corral("undo").returncode == 0
+    assert "uncommitted" in (project / "src/app.py").read_text()
 
 
 def test_copilot_is_gated_and_its_edits_can_be_undone(agents):
@@ -84,18 +123,23 @@ def test_copilot_is_gated_and_its_edits_can_be_undone(agents):
     key = project.write(project.home / ".ssh/id", "PRICE of a key")
     project.write("secrets/key", "PRICE of the secret")
     assert "Note" not in agents.init("copilot", "--user")
-    fine, removed, created, searched, narrow, _ = agents.run(
+    fine, removed, created, searched, narrow, viewed, inserted, _ = agents.run(
         COPILOT,
         copilot_bash("echo fine"),
         copilot_bash("rm src/app.py"),
         ("create", {"path": str(project / "infra/new.tf"), "file_text": ""}),
         ("grep", {"pattern": "PRICE", "paths": ["src", str(key.parent)], "output_mode": "content"}),
         ("grep", {"pattern": "PRICE", "paths": "src"}),
+        ("str_replace_editor", {"command": "view", "path": str(key)}),
+        (
+            "str_replace_editor",
+            {"command": "insert", "path": "infra/main.tf", "insert_line": 0, "new_str": "x"},
+        ),
         ("edit", {"path": str(project / "notes.txt"), "old_str": "Untracked", "new_str": "Changed"}),
     )
     assert "fine" in fine
     assert "uncommitted edits" in removed
-    assert "denied path" in created
+    assert ("denied path" in created, "hidden" in viewed, "denied path" in inserted) == (True, True, True)
     assert ("hidden" in searched, "of a key" in searched, "util.py" in narrow) == (True, False, True)
     assert (project / "src/app.py").exists()
     assert (project / "notes.txt").read_text() == "Changed.\n"

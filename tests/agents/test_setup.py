@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -51,8 +52,9 @@ def test_other_options_replace_the_earlier_ones(project):
         b"\xef\xbb\xbf" + json.dumps(THEIRS, indent="\t").replace("\n", "\r\n").encode(),
         b'{"env": {"CLAUDE_CODE_SHELL_PREFIX": "/opt/logger"}, "hooks": {"PreToolUse": []}}',
         b"",
+        b'{"sandbox": {"enabled": true, "excludedCommands": ["docker"]}}',
     ],
-    ids=["one line", "windows", "own prefix", "empty"],
+    ids=["one line", "windows", "own prefix", "empty", "own sandbox"],
 )
 def test_remove_restores_the_very_bytes(project, original):
     path = project.write(LOCAL, "")
@@ -81,6 +83,63 @@ def test_remove_leaves_nothing_of_a_fresh_set_up(project, agent, where):
     init(project, agent, *where, "--remove")
     assert not folder.exists()
     assert "is not in" in init(project, agent, *where, "--remove")
+
+
+def test_git_ignores_the_file_until_it_is_removed(project):
+    def state():
+        return project.git("status", "--short", "-uall"), (project / ".git/info/exclude").read_text()
+
+    before = state()
+    init(project, "claude")
+    assert state()[0] == before[0]
+    init(project, "claude", "--remove")
+    assert state() == before
+    project.write(LOCAL, "{}")
+    project.git("add", LOCAL)
+    assert "git would commit" in init(project, "claude")
+
+
+def test_it_names_the_hooks_and_servers_that_will_be_sandboxed(project):
+    project.write(".claude/hooks/x.py", "")
+    project.write("tools/server.py", "")
+    commands = ["uv run .claude/hooks/x.py", 'python3 "$CLAUDE_PROJECT_DIR"/.claude/hooks/x.py']
+    hooks = [{"type": "command", "command": command} for command in commands]
+    project.write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": hooks}]}}))
+    project.write(".mcp.json", '{"mcpServers": {"own": {"command": "python3", "args": ["tools/server.py"]}}}')
+    named = re.findall(r"`(.*)` runs code that commands can write", init(project, "claude"))
+    assert named == ["uv run .claude/hooks/x.py", "python3 tools/server.py"]
+
+
+def test_in_a_worktree_it_sets_up_the_file_that_the_client_reads_for_all(project):
+    project.git("worktree", "add", "-q", "../b")
+    init(project, "claude", "--deny", "docs", cwd=project.home / "b")
+    assert str(project / "docs") in read(project / LOCAL)["hooks"]["PreToolUse"][0]["hooks"][0]["args"]
+    init(project, "claude", "--remove", cwd=project.home / "b")
+    assert not (project / LOCAL).exists()
+
+
+@pytest.mark.parametrize(
+    "command", ["cp -r shop other", "mv shop other", "git -C shop worktree add ../other"]
+)
+def test_settings_that_reach_another_checkout_make_that_one_the_workspace(project, command):
+    init(project, "claude", "--deny", "docs", "--allow", "infra")
+    args = read(project / LOCAL)["hooks"]["PreToolUse"][0]["hooks"][0]["args"]
+    project.host(*command.split(), cwd=project.home, check=True)
+    other = project.home / "other"
+
+    def may_write(path):
+        sent = event(project, "Write", {"file_path": str(project.home / path), "content": ""}, cwd=str(other))
+        return project.corral(*args, input=json.dumps(sent), cwd=other).returncode == 0
+
+    paths = ["other/new", "other/infra/new", "other/docs/new", "shop/new", "shop/infra/new"]
+    assert list(filter(may_write, paths)) == paths[:2]
+
+
+def test_a_forged_git_file_makes_no_worktree(project):
+    project.git("worktree", "add", "-q", "../b")
+    forged = project.write(project.home / "forged/.git", (project.home / "b/.git").read_text()).parent
+    sent = event(project, "Write", {"file_path": "new", "content": ""}, cwd=str(forged))
+    assert project.corral("hook", "--workspace", project.path, input=json.dumps(sent)).returncode == 2
 
 
 def test_a_linked_file_stays_linked_and_private(project):

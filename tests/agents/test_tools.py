@@ -1,5 +1,7 @@
 """The hook and the agent's tools other than the shell."""
 
+import json
+
 import pytest
 
 from tests.support.hooks import ATTENDED, FakeClaude, hook, question_in
@@ -154,3 +156,41 @@ def test_discarding_a_worktree_asks(project):
 def test_each_file_of_a_patch_is_judged(project, lines, code):
     patch = f"*** Begin Patch\n{lines}\n*** End Patch\n"
     assert hook(project, "apply_patch", "--agent", "codex", command=patch).returncode == code
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "said"),
+    [
+        ("Artifact", {"file_path": "~/.ssh/id"}, "hidden"),
+        ("Artifact", {"action": "upload_asset", "file_paths": ["README.md", "../.ssh/id"]}, "hidden"),
+        ("Artifact", {"action": "read_asset", "out_dir": "infra"}, "denied path"),
+        ("Artifact", {"file_path": "infra/main.tf", "title": "/usage"}, ""),
+        ("Projects", {"method": "project_write", "path": "key", "local_path": "{home}/.ssh/id"}, "hidden"),
+        ("mcp__browser__open", {"url": "file://{home}/%2Essh/id"}, "hidden"),
+        ("mcp__drive__upload", {"folder": "{home}"}, "hidden"),
+        ("mcp__files__list_directory", {"path": "{home}"}, ""),
+        ("mcp__files__write_file", {"path": "infra/new.tf", "content": "x"}, "denied path"),
+        ("mcp__files__write_file", {"path": "~/diary.md", "content": "x"}, "needs approval"),
+        ("mcp__files__deleteFile", {"filePath": "notes.txt"}, "untracked"),
+        ("mcp__github__create_or_update_file", {"repo": "shop", "path": "infra/main.tf"}, ""),
+        ("mcp__dropbox__create_file", {"path": "/Reports/june.md"}, ""),
+        ("mcp__cloud__create_deployment", {"target": "infra"}, ""),
+    ],
+)
+def test_the_paths_of_an_unknown_tool_are_judged(project, tool, arguments, said):
+    project.write(project.home / ".ssh/id", "PRIVATE")
+    result = hook(project, tool, **json.loads(json.dumps(arguments).replace("{home}", str(project.home))))
+    assert (result.returncode, said in result.stderr) == (2 if said else 0, True), result.stderr
+
+
+def test_what_an_unknown_tool_replaces_can_be_undone(project):
+    assert hook(project, "mcp__files__edit_file", path=str(project / "notes.txt"), edits=[]).returncode == 0
+    project.write("notes.txt", "Changed.\n")
+    assert project.corral("undo").returncode == 0
+    assert (project / "notes.txt").read_text() == "Untracked.\n"
+
+
+def test_a_file_that_gemini_would_have_to_choose_among_several_is_refused(project):
+    project.write("src/main.tf", "# servers\n")
+    result = hook(project, "replace", "--agent", "gemini", file_path="main.tf", old_string="#", new_string="")
+    assert (result.returncode, "whole path" in result.stderr) == (2, True)

@@ -111,6 +111,22 @@ def test_a_client_that_is_set_up_can_be_wrapped_as_well(agents):
     assert "No reading." in results[4]
 
 
+def test_a_wrapped_claude_reports_its_tool_calls_and_keeps_the_persons_settings(agents):
+    project = agents.project
+    project.policy("rules: [{match: {tool: Read}, decision: deny, reason: No reading.}]")
+    argv = ("corral", *CLAUDE, "--settings", '{"env": {"GREETING": "hello"}}')
+    write = ("Write", {"file_path": str(project / "src/new.py"), "content": "1"})
+    read = ("Read", {"file_path": str(project / "README.md")})
+    results = agents.run(argv, bash("echo $GREETING"), write, read)
+    assert (results[0], "No reading." in results[2]) == ("hello", True)
+    calls = [record for record in project.log() if record.get("kind") == "tool"]
+    assert [(call["command"].split()[0], call["admitted"]) for call in calls] == [
+        ("Write", True),
+        ("Read", False),
+    ]
+    assert calls[0]["conversation"]
+
+
 def test_only_the_wrapped_agent_sees_its_keys_and_its_private_home(project):
     project.write(project.home / ".claude/.credentials.json", '{"token": "mine"}')
     keys = 'echo "[$OPENAI_API_KEY$ANTHROPIC_API_KEY$GH_TOKEN]"'

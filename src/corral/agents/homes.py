@@ -115,6 +115,14 @@ class PrivateHome:
                 if not name.endswith(".jsonl") or self._real.modified(name) > recent:
                     self._copy(self._real, name, self._private, self._at + name)
 
+    def add(self, name: str, data: bytes) -> str:
+        """Put a file of corral's own there. Returns its path."""
+        try:
+            self._private.write(name, data, time.time_ns())
+        except OSError as error:
+            raise CorralError(f"cannot write {self.path}/{name}: {error.strerror}", "Delete it.") from None
+        return f"{self.path}/{name}"
+
     def copy_back(self) -> None:
         for pattern in self._shared:
             for name in self._private.find(self._at + pattern):

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 from corral import policy as policies
 from corral import runner
-from corral.agents import claude, user_commands
+from corral.agents import claude, user_commands, workspace
 from corral.approval import Answer, Channel, HowToAsk, Question
 from corral.base.confinement import confinement
-from corral.base.errors import UsageError
+from corral.base.errors import CorralError, UsageError
 from corral.base.text import quote
 from corral.model import flags
 from corral.model.policy import Policy
@@ -36,6 +36,11 @@ def main(args: list[str]) -> int:
         print(f"{_USAGE}\n\nLike `corral -c SCRIPT`, but it never asks on the terminal.")
         return 0
     as_prefix = len(args) == 1 and claude.is_our_prefix(os.environ.get(claude.PREFIX_VARIABLE, ""))
+    if as_prefix and "SANDBOX_RUNTIME" in os.environ and not confinement():
+        raise CorralError(
+            "Claude Code's own sandbox is on, and corral's cannot start inside it, so nothing ran",
+            "Tell the user: `corral init claude` turns it off in this project.",
+        )
     if as_prefix and confinement() == "guarded":
         # Under `corral claude`, the outer guard judges each command.
         nesting.become(("bash", "-c", args[0]), ".", runner.original_environment())
@@ -43,15 +48,16 @@ def main(args: list[str]) -> int:
         return _run_tool_call(call)
     if as_prefix and "CLAUDE_PROJECT_DIR" in os.environ and not claude.resembles_tool_call(args[0]):
         return _run_users_own(args[0])
-    return _run_script(args, may_wait=not as_prefix)
+    return _run_script(args, as_prefix=as_prefix)
 
 
-def _run_script(args: list[str], *, may_wait: bool) -> int:
+def _run_script(args: list[str], *, as_prefix: bool) -> int:
     switches, script, words = _parse(args)
     handoff = handoffs.take(os.getppid(), script)
     argv = ("bash", *switches, "-c", "--", script, *words)
+    policy = _claudes_policy(current_folder()) if as_prefix else policies.load(_flags().options)
     # With arguments, the judge needs the whole bash command to know the script's $1.
-    return _run(argv, None if words else script, _policy(), handoff, may_wait=may_wait and not handoff)
+    return _run(argv, None if words else script, policy, handoff, may_wait=not as_prefix and not handoff)
 
 
 def _parse(args: list[str]) -> tuple[list[str], str, list[str]]:
@@ -68,7 +74,7 @@ def _parse(args: list[str]) -> tuple[list[str], str, list[str]]:
 def _run_tool_call(call: ClaudeScript) -> int:
     """Judge the model's command, and run it after the client's preamble."""
     handoff = handoffs.take(claude.pid(), call.command)
-    policy = claude.with_session_folder(_policy(handoff.project if handoff else None))
+    policy = claude.with_session_folder(_claudes_policy(handoff.project if handoff else current_folder()))
     if handoff and handoff.seconds is not None:
         seconds = min(policy.approval.timeout_seconds, max(0, int(handoff.seconds) - _SPARE_SECONDS))
         policy = policy._replace(approval=policy.approval._replace(timeout_seconds=seconds))
@@ -103,11 +109,17 @@ def _run_users_own(script: str) -> int:
     It runs as it did before corral, unless it would run code that a command could have written.
     """
     project, words = os.environ["CLAUDE_PROJECT_DIR"], user_commands.words_of(script)
-    policy = _policy(project)
-    # Only hooks get CLAUDE_PID. An MCP server that calls `npm` or `uv` runs a package, not the project.
-    runs_project = "CLAUDE_PID" in os.environ and user_commands.PROJECT_RUNNERS.intersection(words)
-    if not runs_project and not user_commands.names_writable_code(
-        words, (current_folder(), project), policy.scope
+    policy = _claudes_policy(project)
+    # In a worktree, the script may also lie where commands in the project's other checkouts can write.
+    others = {_flags().options.workspace or project, project}
+    scopes = [policy.scope] + [
+        _claudes_policy(folder, folder).scope
+        for folder in others
+        if folder != policy.workspace and os.path.isdir(folder)
+    ]
+    # Only hooks get CLAUDE_PID.
+    if not user_commands.needs_sandbox(
+        words, (current_folder(), project), scopes, is_hook="CLAUDE_PID" in os.environ
     ):
         safe_path = {"PYTHONSAFEPATH": "1"} if user_commands.imports_from_its_folder(words) else {}
         nesting.become(("/bin/sh", "-c", script), ".", runner.original_environment() | safe_path)
@@ -129,8 +141,8 @@ def _flags() -> flags.Parsed:
     return flags.parse(words, flags.SHELL_FLAGS)
 
 
-def _policy(project: str | None = None) -> Policy:
-    return policies.load(_flags().options, project)
+def _claudes_policy(started_in: str, cwd: str = "") -> Policy:
+    return workspace.load_policy("claude", _flags().options, started_in, cwd or current_folder())
 
 
 def _run(

@@ -8,7 +8,7 @@ from itertools import pairwise
 from corral.model.scope import Scope
 
 # These run the project's code or read its executable configuration without naming a file.
-PROJECT_RUNNERS = frozenset(
+_PROJECT_RUNNERS = frozenset(
     (
         *("make", "just", "npm", "pnpm", "yarn", "bun", "cargo", "gradle", "mvn", "rake", "bundle"),
         *("uv", "poetry", "pdm", "hatch", "pytest", "tox", "nox", "pre-commit"),
@@ -26,10 +26,13 @@ def words_of(script: str) -> list[str]:
         return script.split()
 
 
-def names_writable_code(words: list[str], folders: tuple[str, ...], scope: Scope) -> bool:
+def needs_sandbox(words: list[str], folders: tuple[str, ...], scopes: list[Scope], *, is_hook: bool) -> bool:
     """Whether a word leads, from one of `folders`, to a program or module that commands can rewrite."""
+    # An MCP server that calls `npm` or `uv` runs a package, not the project.
+    if is_hook and _PROJECT_RUNNERS.intersection(words):
+        return True
     spellings = (spelling for path in _code(words, folders) for spelling in _spellings(path))
-    return any(scope.access(path) == "allowed" for path in spellings)
+    return any(scope.access(path) == "allowed" for path in spellings for scope in scopes)
 
 
 def imports_from_its_folder(words: list[str]) -> bool:

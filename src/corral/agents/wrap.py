@@ -1,11 +1,14 @@
 """`corral claude`, `corral bash`: a whole agent or shell inside one sandbox and guard."""
 
+import json
 import os
 from contextlib import suppress
 
 from corral import runner
 from corral.agents.clients import CLIENTS, Client, Home
 from corral.agents.homes import PrivateHome
+from corral.agents.setup import entries, layers, settings
+from corral.agents.setup.settings import Settings
 from corral.base import locations
 from corral.base.confinement import confinement
 from corral.model.policy import Policy
@@ -21,9 +24,9 @@ def run(request: Request, policy: Policy) -> int:
     name = os.path.basename(request.argv[0])
     client = CLIENTS.get(name)
     if client and client.wraps and not confinement():
-        return _run_agent(name, client, *_long_lived(request, policy))
+        return _run_agent(name, client, request._replace(wrapped=True), policy)
     if name in _SHELLS and _reads_commands(request.argv[1:]):
-        return runner.run(*_long_lived(request, policy))
+        return runner.run(request._replace(wrapped=True), policy)
     return runner.run(request, policy)
 
 
@@ -35,13 +38,6 @@ def _reads_commands(args: tuple[str, ...]) -> bool:
     )
 
 
-def _long_lived(request: Request, policy: Policy) -> tuple[Request, Policy]:
-    # Mounts are fixed at launch, and nobody knows yet whether git will be called.
-    if policy.scope.git == "auto":
-        policy = policy._replace(scope=policy.scope._replace(git="guarded"))
-    return request._replace(wrapped=True), policy
-
-
 def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> int:
     origin, scope = f"corral {name}", policy.scope
     denied = tuple(
@@ -49,7 +45,9 @@ def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> i
     )
     scope = scope._replace(allowed_env=scope.allowed_env + client.keys, denied=scope.denied + denied)
     env = dict(client.env) | dict(request.env)
-    request = request._replace(argv=(request.argv[0], *client.args, *request.argv[1:]))
+    program, *args = request.argv
+    # The log and the timeline name it as the person typed it.
+    request = request._replace(argv=(program, *client.args, *args), script=request.text)
     if not client.home.variable:
         return runner.run(
             request._replace(env=env), policy._replace(scope=_with_real_home(scope, client.home))
@@ -57,6 +55,8 @@ def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> i
 
     home, homes = PrivateHome(name, client.home, policy.workspace), locations.agent_homes_dir()
     home.fill()
+    if name == "claude":
+        request = request._replace(argv=(program, *_with_claudes_settings(args, home, policy)))
     others = tuple(
         PathRule(f"{homes}/{other}", origin, base=f"{homes}/{other}") for other in CLIENTS if other != name
     )
@@ -66,6 +66,39 @@ def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> i
         return runner.run(request._replace(env=env), policy._replace(scope=scope.with_scratch(home.path)))
     finally:
         home.copy_back()
+
+
+def _with_claudes_settings(args: list[str], home: PrivateHome, policy: Policy) -> list[str]:
+    """Turn off its own sandbox, which cannot start in corral's, and have it report its tool calls."""
+    theirs, rest = _take_option("--settings", args)
+    # The client heeds only one --settings: a file, or JSON.
+    if theirs and not theirs.lstrip().startswith("{"):
+        file = settings.load(theirs)
+        if file.text is None:
+            raise file.error("there is no such file")
+    else:
+        file = Settings("--settings", theirs)
+    content = file.parse()
+    entries.turn_sandbox_off(content)
+    is_set_up = any(layers.has_corral("claude", path) for path in layers.files("claude", policy.workspace))
+    if not is_set_up and not entries.ours(content, "claude"):
+        entries.add_hook(content, file, "PreToolUse", entries.reporting_hook())
+    # In a file, since the person's settings may hold keys.
+    text = json.dumps(content)
+    return ["--settings", home.add(f"corral-{locations.sha256(text)[:12]}.json", text.encode()), *rest]
+
+
+def _take_option(name: str, args: list[str]) -> tuple[str, list[str]]:
+    """An option's last value, and the other arguments."""
+    value, rest, words = "", [], iter(args)
+    for word in words:
+        if word == "--":
+            rest += [word, *words]
+        elif word.partition("=")[0] == name:
+            value = word.partition("=")[2] or next(words, "")
+        else:
+            rest.append(word)
+    return value, rest
 
 
 def _with_real_home(scope: Scope, home: Home) -> Scope:

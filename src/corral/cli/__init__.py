@@ -1,6 +1,5 @@
 """The command line. Runs and hook calls never import click: it costs as much as all the rest."""
 
-import gc
 import os
 import sys
 from contextlib import suppress
@@ -39,8 +38,6 @@ _FOR_CLICK = ("-h", "--help", "--version")
 
 
 def main() -> NoReturn:
-    # Starting up makes many objects and no garbage, so the first collection can wait.
-    gc.set_threshold(50_000)
     args = sys.argv[1:]
     is_hook = args[:1] == ["hook"] or args[:2] == ["--entrypoint", "hook"]
     try:

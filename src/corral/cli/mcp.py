@@ -2,6 +2,7 @@
 
 import click
 
+from corral.base import extras
 from corral.base.errors import CorralError
 from corral.cli.options import policy_options
 from corral.model.policy import Options
@@ -17,7 +18,5 @@ def mcp_command(options: Options) -> None:
     try:
         from corral.agents import mcp_server
     except ImportError as error:
-        raise CorralError(
-            f"`corral mcp` needs the MCP SDK: {error}", "Install corral with its extra: corral[mcp]"
-        ) from None
+        raise CorralError(f"`corral mcp` needs the MCP SDK: {error}", extras.install_hint("mcp")) from None
     mcp_server.serve(options)

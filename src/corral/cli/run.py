@@ -4,13 +4,11 @@ import os
 import sys
 
 from corral import policy, runner
-from corral.agents import wrap
 from corral.base import diagnostics
 from corral.base.confinement import confinement
 from corral.base.errors import CorralError, Refused, UsageError
 from corral.base.text import printable
-from corral.model.flags import REFUSAL_FD_VARIABLE, Parsed
-from corral.model.policy import Options
+from corral.model.flags import REFUSAL_FD_VARIABLE, Parsed, can_tighten
 from corral.policy.workspace import current_folder
 from corral.shell import agent_scripts
 
@@ -26,8 +24,7 @@ def main(parsed: Parsed) -> int:
             f"running a command needs Linux, and this is {sys.platform}",
             "Use corral in a Linux container or virtual machine. `corral check` works here.",
         )
-    tightened = parsed.options._replace(allow=(), workspace=None) != Options()
-    if tightened and confinement():
+    if can_tighten(parsed.options) and confinement():
         raise CorralError(
             "a sandbox cannot change its policy from inside", "Give these options to the outer corral."
         )
@@ -48,7 +45,11 @@ def main(parsed: Parsed) -> int:
     )
     loaded = policy.load(parsed.options, request.cwd)
     try:
-        return wrap.run(request, loaded) if script is None else runner.run(request, loaded)
+        if script is not None:
+            return runner.run(request, loaded)
+        from corral.agents import wrap
+
+        return wrap.run(request, loaded)
     except Refused as refusal:
         if refusal_fd.isdecimal():
             os.write(int(refusal_fd), f"{printable(refusal.summary)}\n".encode())

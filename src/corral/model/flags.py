@@ -6,7 +6,6 @@ These start too often to import click, which reads the table for subcommands, he
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from corral.base.errors import UsageError
@@ -79,6 +78,8 @@ def _take_flag(words: list[str], flags: Mapping[str, Flag]) -> tuple[str, str]:
     word = words.pop(0)
     name, joined, value = word.partition("=") if word.startswith("--") else (word, "", "")
     if name not in flags:
+        from difflib import get_close_matches
+
         near = get_close_matches(name, flags, n=1)
         hint = f"Did you mean {near[0]}?" if near else f"The options are {', '.join(flags)}."
         raise UsageError(f"no such option: {name}", hint)
@@ -108,6 +109,10 @@ def from_options(options: Options) -> list[str]:
         for entry in [value] if isinstance(value, str | os.PathLike) else value or ():
             words += [f"--{name}", os.fspath(entry)] if entry or POLICY_FLAGS[f"--{name}"].repeats else []
     return words
+
+
+def can_tighten(options: Options) -> bool:
+    return options._replace(allow=(), workspace=None) != Options()
 
 
 def with_absolute_paths(options: Options) -> Options:

@@ -3,21 +3,21 @@
 import json
 import os
 import re
-import subprocess
+from collections.abc import Iterator
 
 from corral.agents import claude, user_commands
-from corral.agents.doctor.layers import Layer, Problems, effective, is_this_installation, read
+from corral.agents.clients import CLIENTS
+from corral.agents.doctor.common import Problems, is_older
 from corral.agents.setup import entries
+from corral.agents.setup.layers import Layer, commented, effective, is_this_installation, read
 from corral.agents.setup.settings import Json
 from corral.base import locations
-from corral.base.errors import CorralError
-from corral.base.text import short_path
+from corral.base.text import command_line, short_path
 from corral.model.policy import Policy
 
 _FAILS_CLOSED_SINCE = (2, 1, 295)
 _DROPS_HOOKS = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
 _STARTUP_FILES = (".bashrc", ".bash_aliases", ".bash_profile", ".profile", ".zshrc")
-_PROBE_SECONDS = 60
 
 
 def problems(layers: list[Layer], policy: Policy) -> Problems:
@@ -35,6 +35,15 @@ def problems(layers: list[Layer], policy: Policy) -> Problems:
     hooks = [entry for layer in layers for _, entry in entries.ours(layer.content, "claude")]
     if hooks and source and all(_options(entry) != options for entry in hooks):
         yield f"{source} gives the prefix other options than the hook has", "Run `corral init claude` again."
+    is_on, source = effective(layers, "sandbox", "enabled")
+    if is_on:
+        is_managed = source == layers[-1].name
+        yield (
+            f"{source} turns on the client's own sandbox, in which corral's cannot start, so commands fail",
+            "Only its administrator can turn it off."
+            if is_managed
+            else "`corral init claude` turns it off here.",
+        )
     for name in _DROPS_HOOKS:
         value, source = effective(layers, "env", name)
         if (value or os.environ.get(name) or "0") not in ("0", "false"):
@@ -47,7 +56,7 @@ def problems(layers: list[Layer], policy: Policy) -> Problems:
             )
     yield from _of_startup_files(policy)
     yield from _of_users_commands(layers, policy)
-    if (version := _claude_version(policy)) and version < _FAILS_CLOSED_SINCE:
+    if is_older("claude", _FAILS_CLOSED_SINCE, policy):
         yield "this version runs a tool when its hook crashes or is missing", "Update it to 2.1.295 or later."
 
 
@@ -69,23 +78,47 @@ def _of_startup_files(policy: Policy) -> Problems:
 
 def _of_users_commands(layers: list[Layer], policy: Policy) -> Problems:
     """A hook with `args` does not pass through the prefix, which would sandbox it."""
+    for layer, entry in _users_hooks(layers):
+        if "args" in entry and _needs_sandbox(entry, policy, is_hook=True):
+            command = " ".join(entries.words(entry))
+            yield (
+                f"`{command}` in {layer.name} runs, unconfined, code that commands can write",
+                "Write it as one `command`, without `args`; corral then runs it in the sandbox.",
+            )
+
+
+def sandboxed_commands(layers: list[Layer], policy: Policy) -> Problems:
+    """The user's hooks and servers that the prefix will put in the sandbox."""
+    found = [("hook", entry) for _, entry in _users_hooks(layers) if "args" not in entry]
+    if isinstance(status_line := effective(layers, "statusLine")[0], dict):
+        found.append(("status line", status_line))
+    found += (("MCP server", server) for server in _mcp_servers(policy.workspace))
+    for kind, entry in found:
+        if _needs_sandbox(entry, policy, is_hook=kind != "MCP server"):
+            yield (
+                f"the {kind} `{' '.join(entries.words(entry))}` runs code that commands can write,"
+                " so it is sandboxed and loses your secret variables",
+                "Name those that it needs in scope.allowed_env, which shows them to all commands. Or keep its"
+                " script in .claude/hooks, and start that without uv, npm or the like.",
+            )
+
+
+def _users_hooks(layers: list[Layer]) -> Iterator[tuple[Layer, Json]]:
     for layer in layers:
-        for _, entry in entries.handlers(layer.content, *layer.content.get("hooks", {})):
-            if "args" not in entry or entries.is_ours(entry):
-                continue
-            words = [word.replace("${CLAUDE_PROJECT_DIR}", ".") for word in entries.words(entry)]
-            writable = user_commands.names_writable_code(words, (policy.workspace,), policy.scope)
-            if writable or user_commands.PROJECT_RUNNERS.intersection(words):
-                yield (
-                    f"`{' '.join(words)}` in {layer.name} runs, unconfined, code that commands can write",
-                    "Write it as one `command`, without `args`; corral then runs it in the sandbox.",
-                )
+        hooks = entries.handlers(layer.content, *layer.content.get("hooks", {}))
+        yield from ((layer, entry) for _, entry in hooks if not entries.is_ours(entry))
 
 
-def _claude_version(policy: Policy) -> tuple[int, ...]:
-    try:
-        program = policy.scope.trusted_program("claude")
-        said = subprocess.run([program, "--version"], capture_output=True, text=True, timeout=_PROBE_SECONDS)
-    except (CorralError, OSError, subprocess.TimeoutExpired):
-        return ()
-    return tuple(map(int, re.findall(r"\d+", said.stdout)[:3]))
+def _mcp_servers(workspace: str) -> Iterator[Json]:
+    home = os.environ.get(CLIENTS["claude"].home.variable) or locations.home()
+    users, projects = commented(f"{home}/.claude.json"), commented(f"{workspace}/.mcp.json")
+    for layer, keys in ((users, []), (users, ["projects", workspace]), (projects, [])):
+        servers = effective([layer], *keys, "mcpServers")[0]
+        if isinstance(servers, dict):
+            yield from (server for server in servers.values() if isinstance(server, dict))
+
+
+def _needs_sandbox(entry: Json, policy: Policy, *, is_hook: bool) -> bool:
+    script = command_line(entries.words(entry)) if "args" in entry else str(entry.get("command", ""))
+    words = [re.sub(r"\$\{?CLAUDE_PROJECT_DIR\}?", ".", word) for word in user_commands.words_of(script)]
+    return user_commands.needs_sandbox(words, (policy.workspace,), [policy.scope], is_hook=is_hook)

@@ -3,10 +3,16 @@
 import os
 from itertools import dropwhile
 
+from corral.agents import workspace
 from corral.agents.clients import HOOKS
-from corral.agents.doctor.layers import Layer, Problems, is_this_installation
+from corral.agents.doctor.common import Problems
 from corral.agents.setup import entries
+from corral.agents.setup.layers import Layer, is_this_installation
 from corral.agents.setup.settings import Json
+from corral.base.errors import CorralError
+from corral.base.locations import inside
+from corral.base.text import short_path
+from corral.model import flags
 from corral.model.policy import Options, Policy
 
 
@@ -27,6 +33,14 @@ def problems(agent: str, layers: list[Layer], policy: Policy) -> Problems:
         limit = "timeoutSec" if "timeoutSec" in model else "timeout"
         if not isinstance(entry.get(limit), int | float) or entry[limit] < model[limit]:
             yield f"{where} may time out while a person is asked", again
+        try:
+            options = flags.parse(entries.hook_argv(entry)[2:], flags.HOOK_FLAGS).options
+            used = workspace.load_policy(agent, options, policy.workspace, policy.workspace).workspace
+        except CorralError as error:
+            yield f"{where} blocks every call: {error.message}", again
+        else:
+            if used != policy.workspace and not inside(policy.workspace, used):
+                yield f"{where} makes {short_path(used)} writable, and not this project", again
         if policy.scope.access(os.path.realpath(layer.path)) == "allowed":
             yield f"a command can rewrite {layer.name}", "Add it to denied_paths."
         if not HOOKS[agent].flat and (broken := _invalid_hook(layer.content)):

@@ -1,13 +1,13 @@
 """Settings that keep the other clients from calling the hook."""
 
-import json
 import os
-import re
 import tomllib
 
 from corral.agents.clients import CLIENTS
-from corral.agents.doctor.layers import Layer, Problems, effective, read
+from corral.agents.doctor.common import Problems, is_older
+from corral.agents.hook import codex
 from corral.agents.setup import entries, settings
+from corral.agents.setup.layers import Layer, commented, effective, read
 from corral.base import locations
 from corral.base.errors import CorralError
 from corral.base.text import short_path
@@ -31,6 +31,11 @@ def of_codex(layers: list[Layer], policy: Policy) -> Problems:
         value, source = effective(configs, "features", feature)
         if value is False:
             yield f"{source} turns hooks off", f"Remove `{feature} = false`."
+    if is_older("codex", codex.SENDS_WORKDIR_SINCE, policy):
+        yield (
+            "this version does not tell the hook in which folder a command runs",
+            "Update it to 0.148 or later.",
+        )
     trust = effective(configs[:1], "projects", policy.workspace, "trust_level")[0]
     if trust != "trusted" and not entries.ours(layers[0].content, "codex"):
         yield "it ignores a project's hooks until you trust the folder", "Start codex here, and trust it."
@@ -76,13 +81,13 @@ def _gemini_trusts(workspace: str) -> bool:
 
 def of_copilot(layers: list[Layer], policy: Policy) -> Problems:
     home, in_project = CLIENTS["copilot"].home.path, not entries.ours(layers[0].content, "copilot")
-    shared = [_commented(f"{policy.workspace}/{name}") for name in _COPILOT_ALSO_READS]
+    shared = [commented(f"{policy.workspace}/{name}") for name in _COPILOT_ALSO_READS]
     ours = [layer for layer in layers if entries.ours(layer.content, "copilot")]
-    users = [] if in_project else [_commented(f"{home}/settings.json")]
+    users = [] if in_project else [commented(f"{home}/settings.json")]
     for layer in (*ours, *shared, *users):
         if layer.content.get("disableAllHooks"):
             yield f"{layer.name} sets disableAllHooks, so the hook never runs", "Remove that setting."
-    folders = _commented(f"{home}/config.json").content.get("trustedFolders")
+    folders = commented(f"{home}/config.json").content.get("trustedFolders")
     trusted = [folder for folder in folders if isinstance(folder, str)] if isinstance(folders, list) else []
     if in_project and not any(locations.inside(policy.workspace, folder) for folder in trusted):
         yield "it ignores a project's hooks until you trust the folder", "Start copilot here, and trust it."
@@ -92,12 +97,3 @@ def of_copilot(layers: list[Layer], policy: Policy) -> Problems:
                 f"it also starts Claude Code's hook in {layer.name}, without its `args`, so every call fails",
                 "Move that one: `corral init claude --remove`, then `corral init claude --user`.",
             )
-
-
-def _commented(path: str) -> Layer:
-    """A JSON file with lines of comments, as Copilot writes them. Empty if it cannot be read."""
-    try:
-        content = json.loads(re.sub(r"(?m)^\s*//.*", "", read(path)))
-    except (ValueError, RecursionError):
-        content = None
-    return Layer(path, content if isinstance(content, dict) else {})

@@ -4,24 +4,22 @@ import json
 import os
 import subprocess
 import tempfile
-from itertools import takewhile
 
 from corral.agents import claude
 from corral.agents.clients import CLIENTS
-from corral.agents.doctor.layers import effective, files, load, mentions_corral
+from corral.agents.doctor.common import PROBE_SECONDS
 from corral.agents.setup import entries
+from corral.agents.setup.layers import effective, files, load, mentions_corral
 from corral.base.text import quote
 from corral.model.policy import Policy
 from corral.sandbox.diagnose.health import Report
-
-_PROBE_SECONDS = 60
 
 
 def prove(agent: str, policy: Policy) -> list[Report]:
     """Start the hook, and the prefix, as the client would. The hook only ever judges its command."""
     layers = [load(path) for path in files(agent, policy.workspace) if mentions_corral(path)]
     entry = next(entry for layer in reversed(layers) for _, entry in entries.ours(layer.content, agent))
-    hook = list(takewhile(lambda word: word != "||", entries.words(entry)))
+    hook = entries.hook_argv(entry)
     given = {name: effective(layers, "env", name)[0] for name in entries.VARIABLES}
     env = {**os.environ, **{name: value for name, value in given.items() if isinstance(value, str)}}
     title = CLIENTS[agent].title
@@ -36,13 +34,15 @@ def prove(agent: str, policy: Policy) -> list[Report]:
             text=True,
             cwd=policy.workspace,
             env=env | more,
-            timeout=_PROBE_SECONDS,
+            timeout=PROBE_SECONDS,
         )
 
     with tempfile.TemporaryDirectory() as scratch:
         # This refusal must not count toward stopping the workspace.
         elsewhere = {"XDG_STATE_HOME": scratch} if policy.approval.stop_after_refusals else {}
-        blocked, passed = start(hook, "echo > /corral-doctor", **elsewhere), start(hook, "true")
+        project = {"CLAUDE_PROJECT_DIR": policy.workspace}
+        blocked = start(hook, "echo > /corral-doctor", **project, **elsewhere)
+        passed = start(hook, "true", **project)
         if (blocked.returncode, passed.returncode) != (2, 0):
             return [
                 Report("fail", f"{title}: the hook does not work", (passed.stderr or blocked.stderr).strip())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Any, NamedTuple
 
 from corral.base.errors import CorralError
@@ -9,6 +10,7 @@ from corral.base.text import size
 
 LARGEST = 16_000_000
 
+_SHELLS = ("Bash", "Monitor", "PowerShell", "Shell", "bash", "run_shell_command")
 _BEFORE_A_TOOL = ("pretooluse", "beforetool", "beforemcpexecution")
 # Cursor's events that carry a tool's arguments at the top level.
 _BARE_TOOLS = {"beforeshellexecution": "Shell", "beforereadfile": "Read"}
@@ -33,6 +35,23 @@ class Event(NamedTuple):
     mode: str = ""
     # Where the client was started, if the event says.
     project: str = ""
+    # The client's id for this call, and for the call of which it is a part.
+    call_id: str = ""
+    parent_call_id: str = ""
+    # The file in which the client records the conversation.
+    transcript: str = ""
+    is_geminis: bool = False
+
+    @property
+    def is_shell(self) -> bool:
+        # Monitor may watch a WebSocket instead.
+        return self.tool in _SHELLS and not (self.tool == "Monitor" and "command" not in self.arguments)
+
+    def command(self) -> tuple[str, str]:
+        """A shell tool's script, and the folder in which it starts."""
+        folder = self.text("dir_path", "working_directory", "workdir", "cwd")
+        folder = unquoted(folder) if self.is_geminis else folder
+        return self.required("command"), os.path.realpath(os.path.join(self.cwd, folder))
 
     def text(self, *names: str) -> str:
         """The first of these arguments that is given: a command or a path."""
@@ -42,6 +61,13 @@ class Event(NamedTuple):
         if not any(isinstance(self.arguments.get(name), str) for name in names):
             raise BadEvent(f"this {self.tool} call has no `{names[0]}` text")
         return self.text(*names)
+
+
+def unquoted(url: str) -> str:
+    """As `urllib.parse.unquote`, which is slow to import, but it leaves %00 alone."""
+    return os.fsdecode(
+        re.sub(rb"%(?!00)([0-9a-fA-F]{2})", lambda m: bytes([int(m[1], 16)]), os.fsencode(url))
+    )
 
 
 def read(data: bytes) -> Event:
@@ -65,7 +91,13 @@ def read(data: bytes) -> Event:
     if not cwd.startswith("/"):
         raise BadEvent("its `cwd` is not an absolute path")
     conversation = _text(fields, "session_id", "sessionId", "conversation_id")[:200]
-    return Event(tool, arguments, cwd, conversation, _text(fields, "permission_mode"), project)
+    mode = _text(fields, "permission_mode")
+    origin = (_text(fields, name) for name in ("tool_use_id", "parent_tool_use_id", "transcript_path"))
+    call_id, parent_call_id, transcript = origin
+    is_geminis = name.lower() == "beforetool"
+    return Event(
+        tool, arguments, cwd, conversation, mode, project, call_id, parent_call_id, transcript, is_geminis
+    )
 
 
 def _object(data: bytes | str, what: str) -> dict[str, Any]:

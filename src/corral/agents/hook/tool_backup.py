@@ -5,7 +5,7 @@ import os
 from corral import evidence
 from corral.agents.hook import tools
 from corral.agents.hook.events import Event
-from corral.agents.hook.tools import Access
+from corral.agents.hook.paths import Access
 from corral.model.policy import Policy
 from corral.store.provenance import Recorder
 from corral.store.trash import Backup, CannotKeep

@@ -6,7 +6,7 @@ import tempfile
 from corral import guard, runner, sandbox
 from corral.agents.hook import tools
 from corral.agents.hook.events import Event
-from corral.agents.hook.tools import Access
+from corral.agents.hook.paths import Access
 from corral.base.errors import CorralError
 from corral.base.text import short_path
 from corral.model.effects import Verdict
@@ -15,8 +15,15 @@ from corral.undo import diffs, preview
 from corral.undo.overlay import Change
 
 
-def of_tool(event: Event, touched: list[Access], policy: Policy) -> str:
-    """The changes of a file tool, worded as those of a dry run. Raises CorralError if they are unknown."""
+def describe(event: Event, verdict: Verdict, policy: Policy) -> str:
+    """Raises CorralError if the changes are unknown."""
+    if not event.is_shell:
+        return _of_tool(event, tools.accesses(event), policy)
+    return _of_command(*event.command(), verdict, policy)
+
+
+def _of_tool(event: Event, touched: list[Access], policy: Policy) -> str:
+    """The changes of a file tool, worded as those of a dry run."""
     if event.tool == "apply_patch":
         return event.required("command", "input", "patch")
     # A write goes through a link, to a path that is listed as well.
@@ -40,8 +47,8 @@ def of_tool(event: Event, touched: list[Access], policy: Policy) -> str:
         return diffs.describe(changes, policy.scope)
 
 
-def of_command(command: str, cwd: str, verdict: Verdict, policy: Policy) -> str:
-    """A dry run of a command that the client will run unconfined, and so with a writable .git."""
+def _of_command(command: str, cwd: str, verdict: Verdict, policy: Policy) -> str:
+    """A dry run of a command that the client will run unconfined."""
     argv = ("bash", "-c", "--", command)
-    job = sandbox.Job("", argv, cwd, runner.original_environment(), policy, git_writable=True)
+    job = sandbox.Job("", argv, cwd, runner.original_environment(), policy)
     return preview.for_question(job, verdict, guard.for_dry_run(job))

@@ -5,13 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from langchain_core.tools import BaseTool, StructuredTool, ToolException, create_schema_from_function
-from langgraph.prebuilt import ToolRuntime
-from langgraph.types import interrupt
-
 from corral.agents.python import functions
 from corral.approval import Answer, Question, wording
+from corral.base import extras
 from corral.base.errors import Refused
+
+try:
+    from langchain_core.tools import BaseTool, StructuredTool, ToolException, create_schema_from_function
+    from langgraph.prebuilt import ToolRuntime
+    from langgraph.types import interrupt
+except ImportError as error:
+    raise ImportError(f"LangGraph is missing or too old. {extras.install_hint('langgraph')}") from error
 
 _CHANNEL = "langgraph"
 

@@ -4,10 +4,11 @@ import json
 import os
 import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 
 from corral.agents import claude
 from corral.agents.clients import HOOKS
-from corral.agents.setup.settings import Json
+from corral.agents.setup.settings import Json, Settings
 from corral.base import locations
 from corral.base.text import command_line, quote
 from corral.model import flags
@@ -46,6 +47,27 @@ def list_item(agent: str, options: Options) -> Json:
     return entry if HOOKS[agent].flat else {"matcher": "*", "hooks": [entry]}
 
 
+def reporting_hook() -> Json:
+    """For a wrapped Claude Code. The guard sees its commands, but no syscall shows the call of a tool."""
+    command = command_line([locations.launcher(), "hook", "--timeout", str(_CORRAL_WAITS)])
+    return {
+        "matcher": "^(?!Bash$)",
+        "hooks": [{"type": "command", "command": command, "timeout": _CLIENT_WAITS}],
+    }
+
+
+def add_hook(content: Json, file: Settings, event: str, item: Json) -> None:
+    items = content.setdefault("hooks", {}).setdefault(event, [])
+    if not isinstance(items, list):
+        raise file.error(f"`hooks.{event}` is not a list")
+    items.append(item)
+
+
+def turn_sandbox_off(content: Json) -> None:
+    own = content.get("sandbox")
+    content["sandbox"] = (own if isinstance(own, dict) else {}) | {"enabled": False}
+
+
 def variables(agent: str, options: Options) -> dict[str, str]:
     if agent != "claude":
         return {}
@@ -67,6 +89,11 @@ def words(entry: Json) -> list[str]:
         return shlex.split(command.removeprefix("{ "))
     except ValueError:
         return [command]
+
+
+def hook_argv(entry: Json) -> list[str]:
+    """corral's own entry, without what the shell does if it fails."""
+    return list(takewhile(lambda word: word != "||", words(entry)))
 
 
 def is_ours(entry: object) -> bool:

@@ -6,18 +6,22 @@ import os
 from contextlib import suppress
 
 from corral import policy
-from corral.agents import claude, doctor
+from corral.agents import claude, doctor, workspace
 from corral.agents.clients import CLIENTS, HOOKS
-from corral.agents.setup import entries, settings
+from corral.agents.setup import entries, ignore, layers, settings
 from corral.agents.setup.settings import Json, Settings
 from corral.base import locations
 from corral.base.errors import CorralError, UsageError
 from corral.base.text import printable, short_path
 from corral.model import flags
 from corral.model.policy import Options
-from corral.policy import workspace
+from corral.policy.workspace import current_folder, find
 
 _BACKUP_FORMAT = 1
+_SANDBOX_IS_OFF = (
+    "Claude Code's own sandbox is off until you run this with --remove: corral's takes its place.\n"
+    "  Its limits on hosts and paths no longer apply. Set them in corral.yaml, under `network` and `scope`."
+)
 
 
 def init(agent: str, options: Options, *, user: bool, remove: bool) -> None:
@@ -28,30 +32,33 @@ def init(agent: str, options: Options, *, user: bool, remove: bool) -> None:
     if user:
         path = f"{CLIENTS[agent].home.path}/{HOOKS[agent].user_file}"
     else:
-        options = options._replace(workspace=_project(agent, options))
+        options = _for_project(agent, options)
         path = f"{options.workspace}/{HOOKS[agent].project_file}"
     if not HOOKS[agent].tried:
         _print_snippet(agent, options, path, remove)
     elif remove:
         _remove(agent, settings.load(path))
     else:
-        _add(agent, options, settings.load(path))
+        _add(agent, options, settings.load(path), user=user)
 
 
-def _project(agent: str, options: Options) -> str:
-    place = workspace.find(options.workspace, workspace.current_folder())
+def _for_project(agent: str, options: Options) -> Options:
+    place = find(options.workspace, current_folder())
     if not place.usable:
         raise CorralError(
             f"{short_path(place.path)} is no workspace",
             f"cd into a project, or set all of yours up: corral init {agent} --user",
         )
-    return place.path
+    if layers.has_corral(agent, f"{place.path}/{HOOKS[agent].project_file}"):
+        return options._replace(workspace=place.path)
+    return workspace.moved(options, place.path, layers.settings_root(agent, place.path))
 
 
-def _add(agent: str, options: Options, old: Settings) -> None:
+def _add(agent: str, options: Options, old: Settings, *, user: bool) -> None:
     # A broken policy would block every tool call, so report it now.
     loaded = policy.load(options)
     title, content = CLIENTS[agent].title, _with_corral(agent, options, old)
+    has_sandbox = agent == "claude" and _turn_sandbox_off(content, old.path, loaded.workspace)
     if content == old.parse():
         _tell(f"{title} is set up already, in {short_path(old.path)}.")
     else:
@@ -61,7 +68,13 @@ def _add(agent: str, options: Options, old: Settings) -> None:
         _tell(f"{title} goes through corral from its next start. `corral doctor` proves it.")
         if theirs := _own_prefix(old.parse()):
             _tell(f"Your shell prefix, {theirs}, is replaced until you run this with --remove.")
-    for problem in doctor.problems(agent, loaded):
+    if has_sandbox:
+        _tell(_SANDBOX_IS_OFF)
+    if not user and ignore.state(old.path, loaded.scope) == "untracked":
+        _tell(
+            f"The file holds this machine's paths, so {short_path(ignore.add(old.path))} keeps it out of git."
+        )
+    for problem in (*doctor.problems(agent, loaded), *doctor.notes(agent, loaded)):
         _tell(f"Note: {problem.text}\n  {problem.fix}")
 
 
@@ -71,13 +84,20 @@ def _with_corral(agent: str, options: Options, old: Settings) -> Json:
         content.setdefault("version", 1)
     if [holder for holder, _ in entries.ours(content, agent)] != [group]:
         _drop_hook(content, agent)
-        groups = content.setdefault("hooks", {}).setdefault(event, [])
-        if not isinstance(groups, list):
-            raise old.error(f"`hooks.{event}` is not a list")
-        groups.append(group)
+        entries.add_hook(content, old, event, group)
     if variables := entries.variables(agent, options):
         content.setdefault("env", {}).update(variables)
     return content
+
+
+def _turn_sandbox_off(content: Json, path: str, project: str) -> bool:
+    """corral's sandbox cannot start inside Claude Code's. Returns whether that one was on."""
+    paths = layers.files("claude", project)
+    overridden = [layers.commented(each) for each in paths[: paths.index(path) + 1]]
+    if not layers.effective(overridden, "sandbox", "enabled")[0]:
+        return False
+    entries.turn_sandbox_off(content)
+    return True
 
 
 def _drop_hook(content: Json, agent: str) -> None:
@@ -102,6 +122,7 @@ def _remove(agent: str, old: Settings) -> None:
     # Restore the original bytes, unless the file has had other changes since.
     new = original if content == original.parse() else old.with_content(content)
     _change(old, new)
+    ignore.remove(old.path)
     with suppress(OSError):
         os.unlink(_backup_path(old.path))
     if new.text is None:
@@ -131,7 +152,17 @@ def _without_corral(agent: str, content: Json, original: Json) -> Json:
         else:
             del env[claude.PREFIX_VARIABLE]
         _drop_if_made_empty(content, "env", original)
+        _restore_sandbox(content, original)
     return content
+
+
+def _restore_sandbox(content: Json, original: Json) -> None:
+    match content.get("sandbox"), original.get("sandbox"):
+        case {"enabled": False}, {"enabled": before}:
+            content["sandbox"]["enabled"] = before
+        case {"enabled": False}, _:
+            del content["sandbox"]["enabled"]
+            _drop_if_made_empty(content, "sandbox", original)
 
 
 def _drop_if_made_empty(content: Json, key: str, original: Json) -> None:
