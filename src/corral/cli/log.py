@@ -26,7 +26,7 @@ _SHOWN = 50
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-def _log_time(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+def parse_time(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
     if value is None:
         return None
     try:
@@ -46,8 +46,8 @@ def _folder(_: click.Context, __: click.Parameter, value: str | None) -> str | N
 @click.command("log")
 @click.argument("path", required=False, type=click.Path(exists=True))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: the records themselves, one a line.")
-@click.option("--since", metavar="TIME", callback=_log_time, help="From this time on: 2h, 7d, 2026-03-01.")
-@click.option("--until", metavar="TIME", callback=_log_time, help="Before this time.")
+@click.option("--since", metavar="TIME", callback=parse_time, help="From this time on: 2h, 7d, 2026-03-01.")
+@click.option("--until", metavar="TIME", callback=parse_time, help="Before this time.")
 @click.option("--decision", type=click.Choice(queries.DECISIONS), help="Only this verdict or result.")
 @click.option("--conversation", metavar="ID", help="Only this conversation of an agent.")
 @click.option("--workspace", metavar="DIR", callback=_folder, help="Only the workspaces in this folder.")
