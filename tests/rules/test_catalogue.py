@@ -89,7 +89,7 @@ def test_the_guides_example_works(here, tmp_path, monkeypatch):
 
 def test_the_guides_policy_lifts_comments_and_nothing_more(here):
     guide = (CHECKOUT / "docs/adding-a-program.md").read_text()
-    here.policy(re.findall(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
+    here.policy(re.findall(r"```yaml\n(.*?)```", guide, re.DOTALL)[-1])
     assert (
         stopped_by("gh pr create --fill && gh api repos/a/b/pulls/1/comments/2/replies -f body=x", here)
         == set()

@@ -10,6 +10,7 @@ from corral.evidence import World, world
 from corral.rules import find
 from corral.rules.call import Call
 from tests.support.losses import finding, misjudged, write_under_corral
+from tests.support.verdicts import verdict
 
 
 @pytest.mark.parametrize(
@@ -78,3 +79,11 @@ def test_the_question_counts_the_matches(here):
 def test_a_tree_too_large_to_search_passes_only_by_name(here, monkeypatch):
     monkeypatch.setattr(world, "MAX_NAMES", 3)
     assert misjudged("allow find . -name '*.pyc' -delete\nask find . -name '*.js' -delete", here) == []
+
+
+def test_a_deletion_stops_looking_at_its_first_file_outside_the_allowed_paths(here, monkeypatch):
+    listed = []
+    kinds = World.kinds
+    monkeypatch.setattr(World, "kinds", lambda self, folder: listed.append(folder) or kinds(self, folder))
+    assert verdict("find /usr -type f -exec rm {} +", here).decision == "deny"
+    assert len(listed) < 10

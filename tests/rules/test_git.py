@@ -6,7 +6,7 @@ from corral.git.config import is_safe
 from corral.git.subcommands import changes_repository
 from corral.model.effects import Loss
 from tests.support.losses import finding, misjudged
-from tests.support.verdicts import stopped_by
+from tests.support.verdicts import stopped_by, verdict
 
 
 @pytest.fixture
@@ -345,8 +345,6 @@ def test_which_commands_change_the_repository():
         "/usr/bin/git -C a add .",
         "git branch new",
         "git up",
-        "gh pr checkout 1",
-        "npm version patch",
     ]
     others = [
         "git",
@@ -354,7 +352,20 @@ def test_which_commands_change_the_repository():
         "git status",
         "git branch -a",
         "git stash list",
-        "npm test",
-        "echo git add",
     ]
     assert [each for each in changing + others if changes_repository(each.split())] == changing
+
+
+@pytest.mark.parametrize(
+    "first", ["git stash", "git checkout .gitignore", "git checkout -f feature", "rm .gitignore"]
+)
+def test_clean_after_the_ignore_rules_change_counts_what_they_hid(here, first):
+    here.git("add", "-A")
+    here.git("commit", "-qm", "all")
+    here.write(".gitignore", (here / ".gitignore").read_text() + "drafts/\n")
+    here.write("drafts/plan.md", "only here")
+    assert stopped_by("git clean -fd", here) == set()
+    findings = verdict(f"{first} && git clean -fd", here).findings
+    assert any(
+        each.rule == "git.clean" and each.decision == "ask" and "drafts" in each.targets for each in findings
+    )

@@ -1,10 +1,10 @@
 """A command cannot approve, loosen or remove corral."""
 
 from corral.cli import SUBCOMMANDS
-from corral.cli.flags import RUN_FLAGS
+from corral.model.flags import RUN_FLAGS
 from corral.rules import registry, schema
 from corral.rules.programs import itself
-from tests.support.verdicts import stopped_by, verdict
+from tests.support.verdicts import stopped_by, stopped_live, verdict
 
 
 def test_every_subcommand_is_decided_on():
@@ -31,5 +31,5 @@ def test_a_policy_that_allows_corral_does_not_lift_them(here):
 
 
 def test_an_agent_under_corral_may_start_its_hook(here):
-    assert stopped_by("corral hook --workspace /", here, live=True) == set()
-    assert stopped_by("corral approve", here, live=True) == {"corral.approve"}
+    assert stopped_live("corral hook --workspace /", here) == set()
+    assert stopped_live("corral approve", here) == {"corral.approve"}

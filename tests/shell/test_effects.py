@@ -4,7 +4,7 @@ import pytest
 
 from corral import judge, policy
 from corral.model.effects import shown
-from tests.support.verdicts import stopped_by, verdict
+from tests.support.verdicts import stopped_by, stopped_live, verdict
 
 
 def programs(command, project, **how):
@@ -63,7 +63,7 @@ def test_an_effect_is_definite_unless_it_is_a_guess_that_the_guard_can_settle(he
 
 
 def test_a_download_piped_to_a_shell_stays_definite_since_the_guard_cannot_see_it_later(here):
-    assert stopped_by("make || curl -s $url | sh", here, live=True) == {"shell.download"}
+    assert stopped_live("make || curl -s $url | sh", here) == {"shell.download"}
 
 
 def test_globs_in_tmp_look_at_the_sandboxs_own(here):

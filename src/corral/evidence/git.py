@@ -1,6 +1,7 @@
 """What git knows: which files it could bring back, and which commits only one ref keeps."""
 
 import hashlib
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
@@ -15,6 +16,8 @@ State = Literal["clean", "edited", "untracked", "ignored"]
 # one query for the whole tree is cheaper.
 _MAX_PATHSPECS = 32
 _MAX_LOOKS = 8
+# For one judgement.
+MAX_RUNS = 120
 _MAX_HASHED = 50_000_000
 # The settings that say whether a file differs from its blob.
 _COMPARING = ("core.autocrlf", "core.eol", "core.filemode", "core.ignorecase", "core.symlinks")
@@ -86,6 +89,8 @@ class Repository:
         def look() -> str:
             if self._stuck:
                 raise NoEvidence("took too long")
+            if next(self.world.once("git's runs", itertools.count)) >= MAX_RUNS:
+                raise NoEvidence("has been asked too much for one command")
             try:
                 return readonly.run(self.world.scope, words, settings=settings, ok=ok, env=env)
             except readonly.TimedOut:

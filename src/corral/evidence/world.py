@@ -12,7 +12,7 @@ from corral.model.scope import PathRule, Scope
 T = TypeVar("T")
 
 # Names that one judgement reads from folders, in all.
-MAX_NAMES = 150_000
+MAX_NAMES = 40_000
 _MAX_LINKS = 40
 _PATH_MAX = 4096
 _PER_PROCESS = ("/proc/", "/dev/fd", "/dev/std")
@@ -107,6 +107,14 @@ class World:
         except (OSError, ValueError):
             return None
 
+    def kinds(self, folder: str) -> list[tuple[str, int]]:
+        """Like `names`, each with its file type: a file, a folder, a link, or 0. It costs no `stat`."""
+        try:
+            with os.scandir(self.host(folder)) as entries:
+                return sorted((entry.name, _kind(entry)) for entry in entries)
+        except (OSError, ValueError):
+            return []
+
     def matching(self, glob: PathRule) -> list[str]:
         """The paths that a glob matches."""
         base = self.host(glob.base)
@@ -163,6 +171,12 @@ class World:
                     pending += content.split("/")[::-1]
                     resolved = "" if content.startswith("/") else resolved
         return resolved or "/"
+
+
+def _kind(entry: os.DirEntry[str]) -> int:
+    if entry.is_symlink():
+        return stat.S_IFLNK
+    return stat.S_IFREG if entry.is_file() else stat.S_IFDIR if entry.is_dir() else 0
 
 
 def _lstat(path: str) -> os.stat_result | None:

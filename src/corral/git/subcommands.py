@@ -1,4 +1,4 @@
-"""Which of git's subcommands, and which other programs, change a repository."""
+"""Which of git's subcommands change a repository."""
 
 from collections.abc import Sequence
 
@@ -26,29 +26,8 @@ _LISTING = {
     "worktree": ("list",),
 }
 
-# Programs that call git to change a repository: always, or with one of these words.
-_CALLERS = frozenset(
-    """
-    gh glab hub gt jj tig lazygit gitui pre-commit prek lefthook husky lint-staged cz commitizen lerna
-    changeset bumpversion bump2version bump-my-version tbump semantic-release release-it
-    standard-version np dvc bfg copier aider
-""".split()
-)
-_CALLERS_WITH = {
-    "npm": ("version",),
-    "pnpm": ("version",),
-    "yarn": ("version",),
-    "bun": ("version",),
-    "cargo": ("release", "new", "init"),
-    "uv": ("init",),
-    "mvn": ("release:prepare",),
-}
-
 
 def changes_repository(argv: Sequence[str]) -> bool:
-    """Whether this is git in a subcommand that writes to .git, or a program known to call it."""
-    name = argv[0].rpartition("/")[2] if argv else ""
-    if name == "git" or name.startswith("git-"):
-        subcommand, args, _ = commandline.parse(argv)
-        return subcommand not in READING and " ".join(args) not in _LISTING.get(subcommand, ())
-    return name in _CALLERS or any(word in argv[1:3] for word in _CALLERS_WITH.get(name, ()))
+    """Whether this command line of git's writes to .git."""
+    subcommand, args, _ = commandline.parse(argv)
+    return subcommand not in READING and " ".join(args) not in _LISTING.get(subcommand, ())

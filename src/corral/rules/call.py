@@ -7,7 +7,7 @@ from corral.evidence import World
 from corral.model.effects import Effect, Target, shown
 from corral.rules import registry
 from corral.rules.memory import Memory, memory_of
-from corral.shell.machine import NO_INPUT, Input
+from corral.shell.machine import NO_INPUT, Input, Started
 
 
 class Call(NamedTuple):
@@ -22,6 +22,8 @@ class Call(NamedTuple):
     depth: int = 0
     # False where a condition decides whether it runs.
     certain: bool = True
+    # The commands that it follows by `&&`, and that have therefore succeeded.
+    succeeded: tuple[Started, ...] = ()
 
     @property
     def name(self) -> str:
@@ -50,4 +52,4 @@ class Call(NamedTuple):
         effect = Effect(
             rule.id, rule.verb, rule.risk, self.argv, rule.reason, rule.hint, tuple(targets), rule.decision
         )
-        return effect._replace(**overrides) if overrides else effect
+        return effect._replace(place=self.remote or self.cwd or "", **overrides)

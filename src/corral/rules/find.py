@@ -1,12 +1,12 @@
 """find and fd: what their actions hit is looked up in the real tree."""
 
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from corral import rules
 from corral.evidence.survey import place
-from corral.model.effects import Effect, known, placeholder
+from corral.model.effects import Effect, known, placeholder, shown
 from corral.rules import find_expression as expressions
 from corral.rules.call import Call
 from corral.rules.files import acting, arguments
@@ -17,7 +17,8 @@ _ANY_FILE = placeholder("{}")
 _KINDS = {stat.S_IFREG: "f", stat.S_IFDIR: "d", stat.S_IFLNK: "l"}
 # These do the same whether they get their files together or one by one.
 _BATCHING = ("rm", "rmdir", "unlink", "shred", "truncate", "chmod", "chown", "chgrp")
-_MAX_MATCHES = 10_000
+_SWEEPING = ("chmod", "chown", "chgrp", "chattr", "setfacl")
+_MAX_MATCHES = 5_000
 _MAX_CALLS = 200
 _MAX_SHOWN = 12
 
@@ -50,7 +51,7 @@ def find(call: Call) -> Iterator[Effect]:
     search = _search(call)
     for action in dict.fromkeys(search.expression.leaves()):
         if action.name == "-delete":
-            yield from acting(call, "find.delete", _hit(call, search, action))
+            yield from acting(call, "find.delete", _hit(call, search, action, changes=True))
         elif action.name in WRITING:
             yield from acting(call, "files.output", action.words[:1], follow=True)
         elif action.name in RUNNING and len(action.words) > 1:
@@ -71,6 +72,9 @@ def printed(call: Call) -> list[str] | None:
 def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
     *command, end = action.words
     inner = call._replace(stdin=NO_INPUT)
+    if sweep := _as_recursive(search, action):
+        yield from (effect._replace(argv=call.argv) for effect in rules.of_call(inner._replace(argv=sweep)))
+        return
     if action.name.endswith("dir"):
         inner = inner._replace(cwd=None)
 
@@ -80,10 +84,12 @@ def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
 
     # Most commands only read, and for those the tree is not walked.
     effects = running([_ANY_FILE])
-    if not any(effect.risk == "destructive" or effect.verb == "move" for effect in effects):
+    if not any(effect.risk == "destructive" or effect.verb in ("move", "permissions") for effect in effects):
         yield from effects
         return
-    files = _hit(call, search, action)
+    changing = (each for each in effects if each.verb in ("delete", "unlink", "permissions"))
+    changes = any(target.text == shown(_ANY_FILE) for each in changing for target in each.targets)
+    files = _hit(call, search, action, changes=changes)
     if inner.cwd is None:
         files = [call.target(word).path or word for word in files]
     if end == "+" or (command[-1] == "{}" and command[0].rpartition("/")[2] in _BATCHING):
@@ -94,8 +100,33 @@ def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
         yield effect._replace(argv=call.argv) if len(effect.argv) > len(command) + _MAX_SHOWN else effect
 
 
-def _hit(call: Call, search: Search, action: Node) -> list[str]:
-    """The files that may get the action. Where none does, or not all were seen, patterns stand in."""
+def _as_recursive(search: Search, action: Node) -> tuple[str, ...]:
+    """`find src -exec chmod 644 {} +` as `chmod -R 644 src`, unless it picks the files by name."""
+    *command, _ = action.words
+    at = next((at for at, word in enumerate(command[:2]) if word.rpartition("/")[2] in _SWEEPING), None)
+    if at is None or command[-1] != "{}" or expressions.required_names(search.expression, action):
+        return ()
+    return (*command[: at + 1], "-R", *command[at + 1 : -1], *search.starts)
+
+
+def sweep_through_xargs(call: Call, command: Sequence[str]) -> Iterator[Effect]:
+    """`find src | xargs chmod 644`, where `call` is the xargs."""
+    producers = call.stdin.producers
+    if len(producers) == 1 and producers[0][0] == "find":
+        words = [word for word in producers[0] if word not in PRINTING]
+        finding = call._replace(argv=(*words, "-exec", *command, *["{}"] * ("{}" not in command), "+"))
+        search = _search(finding)
+        if sweep := _as_recursive(search, search.expression.leaves()[-1]):
+            yield from (
+                effect._replace(argv=call.argv) for effect in rules.of_call(call._replace(argv=sweep))
+            )
+
+
+def _hit(call: Call, search: Search, action: Node, *, changes: bool = False) -> list[str]:
+    """The files that may get the action. Where none does, or not all were seen, patterns stand in.
+
+    Where the action `changes` each file, one outside the allowed paths settles the verdict.
+    """
     found: list[str] = []
     unmatched: list[str] = []
     for start in search.starts:
@@ -105,7 +136,15 @@ def _hit(call: Call, search: Search, action: Node) -> list[str]:
         if path is None or not call.world.exists(path):
             found += stand_ins if path else [f"{start}/{_ANY_FILE}"]
             continue
-        matches, complete = _walk(call, search, action, start, path, _MAX_MATCHES - len(found))
+        matches: list[str] = []
+        complete = True
+        for match in _walk(call, search, action, start, path):
+            if match and changes and _is_out_of_bounds(call, match[1]):
+                return [*found, *matches, match[0]]
+            if match is None or len(found) + len(matches) > _MAX_MATCHES:
+                complete = False
+                break
+            matches.append(match[0])
         found += matches if complete else matches + stand_ins
         # The same command may move files into scratch or build output first.
         unmatched += stand_ins
@@ -113,43 +152,49 @@ def _hit(call: Call, search: Search, action: Node) -> list[str]:
     return list(dict.fromkeys(found or unmatched))
 
 
+def _is_out_of_bounds(call: Call, path: str) -> bool:
+    world = call.world
+    return not (world.live or world.scope.writable_root(path) or world.in_scratch(path))
+
+
 def _is_worthless(call: Call, path: str) -> bool:
     return call.world.is_folder(path) and place(path, call.world) is not None
 
 
 def _walk(
-    call: Call, search: Search, action: Node, start: str, root: str, room: int
-) -> tuple[list[str], bool]:
+    call: Call, search: Search, action: Node, start: str, root: str
+) -> Iterator[tuple[str, str] | None]:
+    """Each match, as find prints it and as a path. None comes last if there was too much to look at."""
     world = call.world
     least, most = search.depth("-mindepth", 0), search.depth("-maxdepth", 1 << 20)
+    tests = {leaf.name for leaf in search.expression.leaves()}
     # -delete implies -depth, under which -prune does nothing.
-    prunes = not any(leaf.name in ("-depth", "-d", "-delete") for leaf in search.expression.leaves())
+    prunes = tests.isdisjoint(("-depth", "-d", "-delete"))
     # These remove only empty folders, and the files whose removal empties one are listed already.
     only_if_empty = action.name == "-delete" or action.words[:1] == ("rmdir",)
-    matches: list[str] = []
-    pending: list[tuple[str, str, tuple[str, ...]]] = [(start, root, ())]
+    pending: list[tuple[str, str, int, tuple[str, ...]]] = [(start, root, stat.S_IFMT(world.mode(root)), ())]
     while pending:
-        word, path, above = pending.pop()
-        status, depth = world.lstat(path), len(above)
-        if status is None or path in above:
+        word, path, kind, above = pending.pop()
+        if kind == stat.S_IFLNK and search.follows_all:
+            path = world.resolve(path, follow=True)
+            kind = stat.S_IFMT(world.mode(path))
+        if path in above:
             continue
-        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "")
-        names = (world.names(path) or []) if kind == "d" else []
-        if not world.spend(len(names)) or len(matches) > room:
-            return matches, False
+        children = world.kinds(path) if kind == stat.S_IFDIR else []
+        # A name costs less here than in a survey, and more with each test.
+        if children and not world.spend(1 + len(children) * (2 + len(tests)) // 8):
+            yield None
+            return
         taken: list[Node] = []
-        if depth >= least:
-            expressions.evaluate(
-                search.expression, File(word, kind, not (names if kind == "d" else status.st_size)), taken
-            )
-        if action in taken and not (names and only_if_empty):
-            matches.append(word)
-        if depth < most and not (prunes and Node("-prune") in taken):
-            for name in reversed(names):
-                child = f"{path.rstrip('/')}/{name}"
-                child = world.resolve(child, follow=True) if search.follows_all else child
-                pending.append((f"{word.rstrip('/')}/{name}", child, (*above, path)))
-    return matches, True
+        if len(above) >= least:
+            status = world.lstat(path) if "-empty" in tests and kind != stat.S_IFDIR else None
+            file = File(word, _KINDS.get(kind, ""), not (children or (status and status.st_size)))
+            expressions.evaluate(search.expression, file, taken)
+        if action in taken and not (children and only_if_empty):
+            yield word, path
+        if children and len(above) < most and not (prunes and Node("-prune") in taken):
+            word, folder, above = word.rstrip("/"), path.rstrip("/"), (*above, path)
+            pending += [(f"{word}/{name}", f"{folder}/{name}", kind, above) for name, kind in children[::-1]]
 
 
 def fd(call: Call) -> Iterator[Effect]:

@@ -70,14 +70,14 @@ class _Reader:
         parts = [read()]
         while self._take(*operators):
             parts.append(read())
-        return Node(name, operands=tuple(parts))
+        return Node(name, operands=tuple(parts)) if parts[1:] else parts[0]
 
     def _conjunction(self, depth: int) -> Node:
-        parts = [Node("-true")]
+        parts = []
         while self._words and self._words[-1] not in (")", ",", "-o", "-or"):
             if not self._take("-a", "-and"):
                 parts.append(self._term(depth))
-        return Node("and", operands=tuple(parts))
+        return Node("and", operands=tuple(parts or [Node("-true")]))
 
     def _term(self, depth: int) -> Node:
         name = self._words.pop()

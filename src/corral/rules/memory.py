@@ -1,5 +1,6 @@
 """What the earlier parts of a command line will have done to files, where later parts depend on it."""
 
+from corral.base.locations import inside
 from corral.evidence import World
 from corral.model.effects import Effect
 from corral.shell.limits import MAX_BYTES, Budget
@@ -23,6 +24,10 @@ class Memory:
         self.intact: set[str] = set()
         # Copies of programs, by their new path.
         self.programs: dict[str, str] = {}
+        # The file that each path is an untouched copy of.
+        self.backups: dict[str, str] = {}
+        # The files of git's ignore rules that are written or removed.
+        self.changed_ignores: set[str] = set()
         # What `mktemp` makes, each with the `moment` at which it does.
         self.temporary: dict[str, int] = {}
         self.last_temporary: str | None = None
@@ -46,6 +51,13 @@ class Memory:
                 self._removed[path] = self.moment
             if effect.verb not in ("read", "permissions"):
                 self.intact.discard(path)
+                self._spoil_backups(path)
+                if path.endswith(("/.gitignore", "/info/exclude")) and self._world.exists(path):
+                    self.changed_ignores.add(path)
+
+    def _spoil_backups(self, path: str) -> None:
+        if self.backups:
+            self.backups = {copy: old for copy, old in self.backups.items() if not inside(copy, path or "/")}
 
     def _add(self, path: str) -> None:
         while path and path != "/":

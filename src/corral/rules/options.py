@@ -43,6 +43,8 @@ class Parsed(NamedTuple):
     dashes: int | None = None
     # Indexes of the operands that follow an unlisted option, and so may be its value.
     doubtful: tuple[int, ...] = ()
+    # Where each operand stands among the arguments.
+    places: tuple[int, ...] = ()
 
     def has(self, *names: str) -> bool:
         return any(name in flag.names for flag in self.flags for name in names)
@@ -72,30 +74,31 @@ def parse(args: Sequence[str], spec: Spec | str = "") -> Parsed:
     if isinstance(spec, str):
         spec = Spec(spec)
     flags: list[Flag] = []
-    operands: list[str] = []
+    places: list[int] = []
     doubtful: list[int] = []
     dashes = None
     after_unlisted = False
-    words = iter(args)
-    for word in words:
+    words = enumerate(args)
+    for place, word in words:
         if word == "--":
-            dashes = len(operands)
+            dashes = len(places)
             break
         if word.startswith("-") and word != "-":
             found = _read(word, spec)
             for option, value in found:
                 if value is None and option.takes == "=":
-                    value = next(words, None)
+                    _, value = next(words, (0, None))
                 flags.append(Flag(option.names, value, option.listed, len(found) > 1))
                 after_unlisted = not option.listed and value is None
             continue
         if after_unlisted:
-            doubtful.append(len(operands))
+            doubtful.append(len(places))
             after_unlisted = False
-        operands.append(word)
+        places.append(place)
         if not spec.permute:
             break
-    return Parsed(tuple(flags), (*operands, *words), dashes, tuple(doubtful))
+    places += (place for place, _ in words)
+    return Parsed(tuple(flags), tuple(args[at] for at in places), dashes, tuple(doubtful), tuple(places))
 
 
 def _read(word: str, spec: Spec) -> list[tuple[_Option, str | None]]:

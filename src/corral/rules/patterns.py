@@ -38,6 +38,14 @@ def first(patterns: Iterable[str], program: str, parsed: Parsed) -> tuple[str, .
     return None
 
 
+def following(patterns: Iterable[str], program: str, parsed: Parsed) -> tuple[str, ...] | None:
+    """Like `first`, but without the operand that a last `*` stands for."""
+    for pattern in patterns:
+        if (rest := first([pattern], program, parsed)) is not None:
+            return rest[pattern.endswith(" *") :]
+    return None
+
+
 def hides_subcommand(patterns: Iterable[str], program: str, parsed: Parsed) -> bool:
     """Whether the first operand cannot be known, where a pattern expects a subcommand."""
     if not parsed.operands or not _wholly_unknown(parsed.operands[0]) or 0 in parsed.doubtful:

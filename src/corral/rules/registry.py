@@ -2,14 +2,14 @@
 
 import marshal
 import os
-from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from corral.base import cache as disk
-from corral.base import locations
+from corral.base import globs, locations
 from corral.base.errors import CorralError
 from corral.model.effects import Decision, Risk
+from corral.rules.options import Spec
 
 FOLDER = f"{locations.PACKAGE}/rules/catalogue"
 
@@ -24,6 +24,8 @@ class Rule(NamedTuple):
     # Patterns, as `patterns.py` reads them. A rule without any is raised by code.
     when: tuple[str, ...]
     unless: tuple[str, ...]
+    # Patterns of the commands that create what this rule is about.
+    made_by: tuple[str, ...]
 
 
 class Entry(NamedTuple):
@@ -38,6 +40,20 @@ class Entry(NamedTuple):
     harmless: tuple[str, ...]
     # The ids of the rules that have patterns, in order.
     rules: tuple[str, ...]
+    # Patterns of the commands that act on a remote account, and of those among them that pass.
+    account: tuple[str, ...]
+    safe: tuple[str, ...]
+    # What a subcommand passes on, such as "sql", each with its patterns.
+    carries: tuple[tuple[str, tuple[str, ...]], ...]
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(
+            self.options,
+            abbreviate="abbreviated" in self.style,
+            bundle="single-dash" not in self.style,
+            permute="ordered" not in self.style,
+        )
 
 
 # Entries by program name, entries by glob, and rules by id: each still marshalled.
@@ -67,7 +83,7 @@ def entries(program: str) -> list[Entry]:
     named, globbed, _ = _packed()
     found = list(named.get(program, ()))
     for glob, packed in globbed.items():
-        if fnmatchcase(program, glob):
+        if globs.matches(program, glob):
             found += [entry for entry in packed if entry not in found]
     return [Entry(*marshal.loads(entry)) for entry in found]
 

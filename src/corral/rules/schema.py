@@ -11,9 +11,10 @@ from corral.base.errors import CorralError
 from corral.model.effects import DECISIONS, RISKS, VERBS
 from corral.rules.registry import Entry, Packed, Rule
 
-STYLES = ("abbreviated", "single-dash", "ordered")
+STYLES = ("abbreviated", "single-dash", "ordered", "verb-first", "options-only")
+CARRIED = ("local", "remote", "sql", "mysql", "mongo", "redis", "graphql")
 
-_ENTRY_KEYS = ("programs", "code", "refine", "options", "style", "harmless", "rules", "passes")
+_ENTRY_KEYS = ("programs", *Entry._fields, "passes")
 _RULE_KEYS = (*Rule._fields, "safer", "stops", "passes")
 
 
@@ -147,16 +148,27 @@ def _section(node: yaml.Node, path: str) -> Section:
         style=tuple(fields.chosen("style", style, STYLES) for style in fields.texts("style")),
         harmless=fields.patterns("harmless"),
         rules=tuple(each.rule.id for each in rules if each.rule.when),
+        account=fields.patterns("account"),
+        safe=fields.patterns("safe"),
+        carries=_carries(fields),
     )
-    programs = _programs(fields, [pattern for each in rules for pattern in each.rule.when])
+    patterns = [*entry.account, *(pattern for each in rules for pattern in each.rule.when)]
+    programs = _programs(fields, patterns + [pattern for _, some in entry.carries for pattern in some])
     return Section(path, programs, entry, rules, fields.texts("passes"))
+
+
+def _carries(fields: _Fields) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    if "carries" not in fields.nodes:
+        return ()
+    kinds = _Fields(fields.nodes["carries"], fields.path, CARRIED)
+    return tuple((kind, kinds.patterns(kind)) for kind in kinds.nodes)
 
 
 def _programs(fields: _Fields, patterns: list[str]) -> tuple[str, ...]:
     """Those that the entry lists, and those that its patterns start with."""
     listed = fields.texts("programs")
     named = [name for pattern in patterns for name in pattern.split()[0].split("|")]
-    if "$0" in named and not listed:
+    if "$0" in named and not listed and "account" not in fields.nodes:
         raise _broken(fields.where, "a pattern starts with $0, but programs is missing")
     return tuple(dict.fromkeys(name for name in (*listed, *named) if name != "$0"))
 
@@ -174,5 +186,6 @@ def _rule(node: yaml.Node, path: str) -> Described:
         decision=fields.chosen("decision", decision, DECISIONS) if decision else None,
         when=when,
         unless=fields.patterns("unless"),
+        made_by=fields.patterns("made_by"),
     )
     return Described(rule, fields.text("safer"), fields.texts("stops"), fields.texts("passes"), fields.where)

@@ -24,19 +24,30 @@ def start(call: Call) -> list[Effect]:
     """The effects of starting a program."""
     if not call.argv:
         return []
-    is_listed = bool(registry.entries(call.name))
+    entries = registry.entries(call.name)
+    # An empty entry only says that the program is no wrapper.
+    is_listed = any(map(any, entries))
     call.memory.budget.spend(15 + len(call.args) * (25 if is_listed else 1))
     effects = [_running(call), *engine.effects(call)]
-    if not is_listed and _may_be_disguised(call):
+    if _is_supplied(call) if is_listed else _may_be_disguised(call):
         effects += engine.function("wrappers.disguises.effects")(call)
+    # When the command runs, the guard sees what the program really starts.
+    if not entries and call.args and not call.world.live:
+        effects += engine.function("wrappers.unlisted.effects")(call)
     if is_listed and any(TOO_MANY_WORDS in word for word in call.args):
         effects.append(call.effect("shell.too-complex", definite=False))
     for effect in effects:
         if effect.targets and effect.argv == call.argv:
             call.memory.note(effect)
-    if call.name in ("cp", "ln", "mv", "install", "curl", "wget", "tee") and len(effects) > 1:
+    if call.name in supplied.FILLING:
         supplied.remember(call, effects[1:])
     return effects
+
+
+def _is_supplied(call: Call) -> bool:
+    """Whether the command line itself wrote this file, which only has a known program's name."""
+    path = call.target(call.argv[0]).path if "/" in call.argv[0] else None
+    return path in call.memory.texts or path in call.memory.programs
 
 
 def _may_be_disguised(call: Call) -> bool:
@@ -62,8 +73,8 @@ class Collector:
         self.one_shot = shell.world.sandboxed or shell.depth > 0
 
     def _call(self, command: Command) -> Call:
-        argv, cwd, env, stdin, certain, depth, _ = command
-        return Call(argv, cwd, self._world, env, stdin, self._remote, depth, certain)
+        argv, cwd, env, stdin, certain, depth, _, succeeded = command
+        return Call(argv, cwd, self._world, env, stdin, self._remote, depth, certain, succeeded)
 
     def _add(self, effects: list[Effect], command: Command) -> None:
         if self._remote:  # The guard cannot settle a guess on another machine.
@@ -105,7 +116,10 @@ class Collector:
         return outputs.of(self._call(command))
 
     def save(self, command: Command, word: str, text: str, *, appends: bool) -> None:
-        if path := self._call(command).target(word, follow=True).path:
+        call = self._call(command)
+        if path := call.target(word, follow=True).path:
+            if supplied.is_opaque(text) and supplied.reads_download(call):
+                text = supplied.DOWNLOADED
             self._memory.save(path, text, appends=appends, certain=command.certain)
 
     def pipe(self, text: str) -> str:

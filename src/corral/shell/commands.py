@@ -7,7 +7,7 @@ from corral.model.effects import UNKNOWN, known, placeholder
 from corral.shell import builtins, conditions, declarations, folders, functions
 from corral.shell.context import Context, Walker
 from corral.shell.expansion.expand import Expander
-from corral.shell.machine import Argv
+from corral.shell.machine import Argv, Started
 from corral.shell.parsing import syntax
 from corral.shell.parsing.syntax import bare
 from corral.shell.redirects import Redirection
@@ -130,6 +130,8 @@ def _program(walk: Walker, argv: Argv, state: State, context: Context) -> Flow:
     command = walk.command(argv, state, context)
     made = walk.machine.makes_folders(command) if name == "mkdir" else {}
     walk.machine.run(command)
+    # A function's status need not be that of its last program.
+    walk.last_started = None if context.calls else Started(command.argv, command.env)
     if context.output is not None:
         context.output.producers.append(command.argv)
         printed = walk.machine.output(command)
@@ -138,6 +140,8 @@ def _program(walk: Walker, argv: Argv, state: State, context: Context) -> Flow:
             masked(printed) if printed is not None and (context.exact or not printed) else None
         )
     walk.pauses += name in ("sleep", "wait")
+    if name.startswith(("/bin/", "/usr/bin/")):
+        name = name.rpartition("/")[2]
     if name in ("test", "["):
         return _test(argv, Expander(walk, state, context))
     if not known(name):

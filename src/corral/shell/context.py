@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from corral.base.text import command_line
 from corral.shell.limits import MAX_BYTES, deeper
-from corral.shell.machine import NO_INPUT, Argv, Command, Input, Machine
+from corral.shell.machine import NO_INPUT, Argv, Command, Input, Machine, Started
 from corral.shell.parsing.syntax import Node, Substitution
 from corral.shell.state import Flow, State
 from corral.shell.unknown import unknown, unmasked
@@ -81,6 +81,7 @@ class Context(NamedTuple):
     returns: list[State] | None = None
     # As in `Command`.
     absent: tuple[Callable[[], str | None], ...] = ()
+    succeeded: tuple[Started, ...] = ()
 
     def deeper(self) -> "Context":
         return self._replace(depth=deeper(self.depth))
@@ -108,6 +109,7 @@ class Walker(Protocol):
     never_set: set[str]
     called: set[Node]
     pauses: int
+    last_started: Started | None
     tracks_last_word: bool
 
     def text(self, text: str, states: list[State], context: Context) -> Flow: ...

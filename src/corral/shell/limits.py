@@ -12,7 +12,7 @@ MAX_TURNS = 1_000
 MAX_STATES = 16
 
 # A step is roughly a microsecond. They are counted, not timed, so that a verdict does not depend on load.
-_STEPS = 4_000_000
+_STEPS = 900_000
 _FRAMES_A_LEVEL = 40
 
 

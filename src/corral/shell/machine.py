@@ -22,6 +22,11 @@ class Input(NamedTuple):
 NO_INPUT = Input()
 
 
+class Started(NamedTuple):
+    argv: Argv
+    env: Mapping[str, str]
+
+
 class Command(NamedTuple):
     """A simple command with its words expanded, in one of the folders where it may run."""
 
@@ -34,6 +39,8 @@ class Command(NamedTuple):
     depth: int
     # For each test that guards the command, a function that gives the path which the test found missing.
     absent: tuple[Callable[[], str | None], ...] = ()
+    # The programs that it follows by `&&`.
+    succeeded: tuple[Started, ...] = ()
 
 
 class Machine(Protocol):

@@ -26,7 +26,10 @@ class Redirection:
         if self._saving:
             word, capture, appends = self._saving
             self._expander.machine.save(
-                self._command, word, unmasked(capture.text_or_origin()), appends=appends
+                self._command._replace(stdin=self.context.stdin),
+                word,
+                unmasked(capture.text_or_origin()),
+                appends=appends,
             )
 
     def _apply(self, redirect: Redirect) -> None:

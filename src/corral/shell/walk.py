@@ -14,7 +14,7 @@ from corral.shell import builtins, commands, conditions, functions
 from corral.shell.context import Capture, Context, Process
 from corral.shell.expansion.expand import Expander
 from corral.shell.limits import MAX_TURNS
-from corral.shell.machine import NO_INPUT, Command, Input, Machine
+from corral.shell.machine import NO_INPUT, Command, Input, Machine, Started
 from corral.shell.parsing import scanner, syntax
 from corral.shell.parsing.syntax import Node, bare
 from corral.shell.redirects import Redirection
@@ -27,7 +27,7 @@ States = list[State]
 _QUESTIONS = frozenset(
     ["[", "test", "false", "grep", "cmp", "diff", "command", "type", "which", "hash", "pgrep"]
 )
-_COMPARISONS = frozenset(["-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"])
+_MAX_SUCCEEDED = 16
 
 
 def follow(text: str, shell: Command, machine: Machine, options: frozenset[str] = frozenset()) -> None:
@@ -49,6 +49,7 @@ class Walk:
         # Counts of background jobs, and of commands that wait, such as `sleep`.
         self.jobs = 0
         self.pauses = 0
+        self.last_started: Started | None = None
         self.called: set[Node] = set()
 
     def text(self, text: str, states: States, context: Context) -> Flow:
@@ -64,7 +65,9 @@ class Walk:
         stdin = context.process.stdin if context.stdin == NO_INPUT else context.stdin
         env = Environment(self.inherited, state) if state.variables else self.inherited
         argv = tuple(map(unmasked, argv))
-        return Command(argv, state.cwd, env, stdin, context.certain, context.depth, context.absent)
+        return Command(
+            argv, state.cwd, env, stdin, context.certain, context.depth, context.absent, context.succeeded
+        )
 
     def finish(self, flow: Flow, context: Context) -> None:
         """A shell ends: its traps run."""
@@ -105,6 +108,7 @@ class Walk:
         return Flow([], [])
 
     def _simple(self, node: syntax.Simple, states: States, context: Context) -> Flow:
+        self.last_started = None
         return self._checked(commands.run(self, node, states, context), context)
 
     def _checked(self, flow: Flow, context: Context) -> Flow:
@@ -131,11 +135,19 @@ class Walk:
         context = context._replace(tested=True)
         flow = self.visit(node.first, states, context)
         previous = node.first
-        leading, absent = node.rest[0][0], context.absent
+        leading, absent, succeeded = node.rest[0][0], context.absent, context.succeeded
+        only_and = len(states) == 1
         context = self._guarded(node.first, states, context, succeeds=leading == "&&")
         for at, (operator, item) in enumerate(node.rest, 1):
             if operator != leading:  # From here on, the first command may have had either outcome.
                 context = context._replace(absent=absent)
+            only_and &= operator == "&&"
+            if not only_and:
+                context = context._replace(succeeded=succeeded)
+            elif _is_program(previous) and self.last_started and len(flow.all()) == 1:
+                context = context._replace(
+                    succeeded=(*context.succeeded[-_MAX_SUCCEEDED:], self.last_started)
+                )
             going, staying = (flow.ok, flow.failed) if operator == "&&" else (flow.failed, flow.ok)
             if staying:
                 expected = context.certain and operator == "&&" and not _is_question(previous)
@@ -178,7 +190,11 @@ class Walk:
 
     def _background(self, node: syntax.Background, states: States, context: Context) -> Flow:
         self.jobs += 1
-        return self.subshell(node.body, states, context._replace(forks=context.forks + 1, exact=False))
+        pauses = self.pauses
+        flow = self.subshell(node.body, states, context._replace(forks=context.forks + 1, exact=False))
+        # The shell does not wait for a job's `sleep`.
+        self.pauses = pauses
+        return flow
 
     def _not(self, node: syntax.Not, states: States, context: Context) -> Flow:
         flow = self.visit(node.body, states, context._replace(tested=True))
@@ -234,21 +250,10 @@ class Walk:
         return joined([*flows, Flow([expander.state] * unmatched, [])])
 
     def _test(self, node: syntax.Test, states: States, context: Context) -> Flow:
-        compares = any(bare(word) in _COMPARISONS for word in node.words)
-        has_pattern = len(node.words) == 3 and bare(node.words[1]) in ("=", "==", "!=")
         flows = []
         for expander in self.expanders(states, context):
-            texts = [expander.string(word) for word in node.words[: 2 if has_pattern else None]]
-            texts += [expander.pattern(node.words[2])] if has_pattern else []
-            for text in texts if compares else ():
-                expander.number(text)
-            plain = has_pattern or (len(texts) == 2 and bare(node.words[0]))
-            answer = (
-                conditions.answer(texts, expander, ends_in_pattern=True)
-                if context.is_repeated and plain
-                else None
-            )
-            flows.append(conditions.flow(answer, expander.state))
+            answer = conditions.of_test(node, expander)
+            flows.append(conditions.flow(answer if context.is_repeated else None, expander.state))
         return joined(flows)
 
     def expanders(self, states: States, context: Context) -> list[Expander]:
@@ -360,6 +365,12 @@ def _is_test(node: Node) -> bool:
     if isinstance(node, syntax.Simple):
         return bool(node.words) and bare(node.words[0]) in ("[", "test")
     return _is_test(node.body) if isinstance(node, syntax.Not) else isinstance(node, syntax.Test)
+
+
+def _is_program(node: Node) -> bool:
+    """Whether its status is that of the last program that it started. Not so for `eval` or `x=$(...)`."""
+    name = bare(node.words[0]) if isinstance(node, syntax.Simple) and node.words else ""
+    return bool(name) and not builtins.follows((name,))
 
 
 def _is_question(node: Node) -> bool:

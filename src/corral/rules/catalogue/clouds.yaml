@@ -4,7 +4,8 @@
 - programs: [aws, awslocal]
   options: --profile= --region= --endpoint-url= --output= --query= --color= --ca-bundle= --cli-read-timeout=
     --cli-connect-timeout= --cli-binary-format= --include= --exclude= --acl= --content-type= --cache-control=
-    --storage-class= --debug --no-cli-pager --no-paginate --no-verify-ssl --no-sign-request --recursive --delete
+    --storage-class= --query-string|--sql|--statement|--command=
+    --debug --no-cli-pager --no-paginate --no-verify-ssl --no-sign-request --recursive --delete
     --quiet --dryrun --dry-run --no-dry-run --force --no-progress --only-show-errors --no-cli-auto-prompt
   style: abbreviated
   refine: programs.hosts.unless_loopback
@@ -49,7 +50,12 @@
         - $0 codeartifact login
         - $0 kms encrypt|decrypt|verify
         - $0 cloudfront sign
-        - $0 rds generate-db-auth-token
+        - $0 rds|dsql generate-db-*
+        - $0 athena|rds-data|redshift-data|dynamodb start-query-execution|execute-statement
+          --command=SELECT*|select*|Select*|SHOW*|show*|DESCRIBE*|describe*
+        - $0 athena start-query-execution --command=WITH*|with*
+        - $0 cloudformation package
+        - $0 login|logout
       verb: send
       risk: outward
       reason: changes something in a cloud account
@@ -62,6 +68,9 @@
         - aws logs tail /shop --follow
         - aws --endpoint-url http://localhost:4566 s3 mb s3://test
         - aws --version
+
+- options: --query-string|--sql|--statement|--command=
+  carries: {sql: aws athena|rds-data|redshift-data start-query-execution|execute-statement --command=SELECT*|select*|Select*}
 
 - programs: [gcloud]
   options: --project= --account= --configuration= --format= --filter= --zone= --region= --location= --verbosity=
@@ -88,6 +97,7 @@
           lookup|wait|wait-until*|access|browse|test-iam-permissions|tail-serial-port-output|stream-logs|
           analyze-*|check-*|validate|sign-url|start-iap-tunnel
         - $0 alpha|beta deploy * list|describe
+        - $0 sql connect
         - $0 source repos clone
         - $0 auth|emulators
         # A group without a verb, which prints its usage.
@@ -168,9 +178,10 @@
     - id: azure.change
       when: [$0 * *, $0 rest --method=p*|P*]
       unless:
-        - $0 ...!create|update|set|add|upload|upload-*|deploy|invoke|run|build|start|import
+        - $0 ...!create|update|set|add|upload|upload-*|deploy|invoke|start|import
           list|list-*|show|show-*|get|get-*|exists|wait|check-*|validate|what-if|download|download-*|tail|logs|
-          query|login|browse
+          query|login|browse|url|status|search|summarize|check|preview|info|ping|peek|stats|query-*|validate-*|test-*|
+          generate-sas|install-cli
         - $0 account set|clear
         - $0 devops configure
         - $0 group export

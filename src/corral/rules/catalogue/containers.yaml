@@ -4,7 +4,7 @@
   # -f is --force to most subcommands and --file to compose, so it is left unlisted.
   options: -H|--host= --context= --config= --log-level= --url= --connection= --namespace= --filter= --format=
     --file= -p|--project-name= --project-directory= --profile= --env-file= -t|--tag= -o|--output= --platform=
-    -v|--volumes -a|--all
+    -v|--volumes -a|--all --name=
   refine: programs.hosts.unless_loopback
   harmless: [$0 compose --dry-run, docker-compose|podman-compose --dry-run]
   rules:
@@ -42,6 +42,7 @@
         - $0 container|image|pod rm|remove -f|--force|--all|--volumes
         - $0 rm|rmi ... $?
         - $0 container|image|pod|network rm|remove ... $?
+      made_by: $0 run|create --name !--replace
       # Not the container that the same command starts: `id=$(docker run -d ...)`.
       unless: [docker-compose|podman-compose rm, $0 rm *$(docker*run*|*$(podman*run* $]
       verb: destroy
@@ -49,8 +50,9 @@
       reason: removes containers or images by force or in bulk, with what was written in them
       hint: Stop the one container, and remove it by name.
       safer: docker stop web && docker rm web
-      stops: [docker rm -f db, docker rmi $(docker images -q), podman rm -a, docker container rm -v db]
-      passes: [docker rmi shop:test, docker run --rm alpine true, docker build --force-rm -t shop .]
+      stops: [docker rm -f db, docker run --name db postgres; docker rm -f db, docker rmi $(docker images -q), podman rm -a, docker container rm -v db]
+      passes: [docker rmi shop:test, docker run --rm alpine true, docker build --force-rm -t shop .,
+               docker run -d --name try nginx && docker logs try && docker rm -f try]
     - id: docker.stop-many
       when:
         - $0 stop|kill|pause|restart ... $?

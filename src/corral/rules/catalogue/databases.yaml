@@ -123,13 +123,14 @@
         - cbt deletetable|deleteallrows|deleteinstance|deletefamily
         - couchbase-cli bucket-delete|bucket-flush
         - memflush|memcflush ...
+      made_by: createdb
       verb: drop
       risk: destructive
       reason: drops a database, or the data in one
       hint: Dump it first.
       safer: pg_dump shop -f /tmp/shop.sql
       stops: [dropdb -h db --if-exists shop, mysqladmin -uroot -p drop shop, pg_restore -c -d shop old.dump]
-      passes: [createdb shop_test, mysqladmin status, pg_restore -l old.dump, dropdb --help]
+      passes: [createdb try && psql try -c "SELECT 1" && dropdb try, mysqladmin status, pg_restore -l old.dump, dropdb --help]
     - id: database.stop
       when: mysqladmin|mariadb-admin ... shutdown|kill|password
       verb: kill

@@ -1,4 +1,4 @@
-# Terraform and its kin, configuration management and secret stores.
+# Terraform and similar tools, configuration management and secret stores.
 
 - programs: [terraform, tofu, terragrunt, tflocal]
   options: -chdir= -var= -var-file= -target= -state= -out= -replace= --working-dir= --terragrunt-working-dir=
@@ -86,9 +86,10 @@
       stops: [pulumi up -y, npx cdk deploy --all, serverless deploy]
 
 - options: -m|--module-name= -a|--args= -i|--inventory= -e|--extra-vars= -l|--limit= -u|--user= -t|--tags=
-    -c|--connection= -C|--check
+    -c|--connection= --check
   style: abbreviated
-  harmless: ["$0 --check|--syntax-check|--list-hosts|--list-tasks|--list-tags|--version"]
+  # To ansible-pull, -C names the branch to check out.
+  harmless: [$0 --check|--syntax-check|--list-hosts|--list-tasks|--list-tags|--version, ansible|ansible-playbook -C]
   rules:
     - id: infrastructure.ansible
       when: [ansible-playbook|ansible *, ansible-pull -U|--url]

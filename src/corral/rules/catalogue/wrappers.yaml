@@ -15,6 +15,37 @@
 - programs: [vi, vim, nvim, view, ex]
   code: wrappers.terminals.vim
 
+# Commands inside another language, or in an option
+
+- programs: [sed, gsed]
+  code: wrappers.embedded.sed
+  passes: ["sed -n 's/e/w/p; /e rm/d' notes.txt", "sed '1e date' notes.txt"]
+- programs: [tar, gtar]
+  code: wrappers.embedded.tar
+- programs: [gdb, lldb, gdb-multiarch]
+  code: wrappers.embedded.debugger
+- programs: [make, gmake]
+  code: wrappers.embedded.make
+  passes: ["printf 'all:\\n\\trm -r build\\n' | make -f -", make rm src]
+- programs: [split]
+  code: wrappers.option_text
+  options: --filter|--command=
+- programs: [man]
+  code: wrappers.option_text
+  options: -P|--pager|-H|--html|--command=
+  passes: [man git push, man rm src]
+- programs: [java]
+  code: wrappers.runners.java
+
+# To these, the name of a program is only text. Any other unlisted program may be a wrapper.
+
+- programs:
+    [echo, printf, which, whereis, whatis, apropos, type, hash, help, info, tldr, cheat, test, "[", ":", "true", "false",
+     ls, stat, file, wc, basename, dirname, ag, ack, egrep, fgrep, zgrep, pgrep, pidof, ps, logger, notify-send, say,
+     wall, cowsay, figlet, "yes", expr, jq, history, locate, compgen, complete, just, task, ninja, pytest, apt, apt-get,
+     getent, id, apt-cache, dpkg, dnf, yum, apk, pacman, brew, pip, pip3, claude, codex, gemini, llm]
+  passes: [echo git push -f, which rm src, tldr git push, pytest -k rm tests]
+
 # Privileges
 
 - programs: [sudo, sudo-rs]
@@ -196,10 +227,10 @@
   options: -e= -o= -F= -r= -p= -f= -v=
 - programs:
     [bundle, bundler, composer, direnv, rustup, nvm, rvm, rbenv, pyenv, nodenv, goenv, asdf, volta, fnm, stack, cabal,
-     opam, devbox, railway, foreman, honcho, carton]
+     opam, devbox, foreman, honcho, carton]
   code: wrappers.runners.runner
   options: --gemfile= --node= --using= --switch= --service= --environment=
-- programs: [op, doppler, infisical, aws-vault, chamber, dotenvx, mise, rtx, gdb, lldb, lerna]
+- programs: [op, aws-vault, chamber, dotenvx, mise, rtx, gdb, lldb, lerna]
   code: wrappers.after_dashes
 - programs: [nix]
   code: wrappers.runners.nix

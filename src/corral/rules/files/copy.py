@@ -50,8 +50,16 @@ def cp(call: Call) -> Iterator[Effect]:
         written += landing(call, source, destination) if parsed.has("-r", "-a") else [destination]
         if parsed.has("-s", "-l"):
             _expect_link(call, source, destination, symbolic=parsed.has("-s"))
-    rule = "files.write" if _keeps_old(parsed) or parsed.has("--attributes-only") else "files.cp"
+    keeps = _keeps_old(parsed) or parsed.has("--attributes-only") or _restores(call, pairs)
+    rule = "files.write" if keeps else "files.cp"
     yield from acting(call, rule, written, follow=not parsed.has("--remove-destination"))
+
+
+def _restores(call: Call, pairs: list[tuple[str, str]]) -> bool:
+    """Whether each source is a backup that this command line took of its destination."""
+    backups = call.memory.backups
+    paths = [(call.target(old, follow=True).path, call.target(new, follow=True).path) for old, new in pairs]
+    return bool(backups) and all(old in backups and backups[old] == new for old, new in paths)
 
 
 def landing(
@@ -74,7 +82,8 @@ def landing(
     while pending:
         origin, there = pending.pop()
         names = world.names(origin) if world.is_folder(there) else None
-        if names is None or not world.spend(len(names)):
+        # Each name becomes a target, which costs more than a look at it.
+        if names is None or not world.spend(4 * len(names)):
             written.append(there)
             continue
         pairs = ((f"{origin}/{name}", f"{there}/{name}") for name in reversed(names))
@@ -84,9 +93,9 @@ def landing(
 
 def mv(call: Call) -> Iterator[Effect]:
     parsed = arguments(call, f"{_COMMON} {_CLOBBER} --exchange")
-    yield from moving(
-        call, destinations(call, parsed), replaces=not (_keeps_old(parsed) or parsed.has("--exchange"))
-    )
+    pairs = destinations(call, parsed)
+    keeps = _keeps_old(parsed) or parsed.has("--exchange") or _restores(call, pairs)
+    yield from moving(call, pairs, replaces=not keeps)
 
 
 def moving(call: Call, pairs: list[tuple[str, str]], *, replaces: bool) -> Iterator[Effect]:

@@ -38,7 +38,16 @@ class Earlier:
     def __init__(self) -> None:
         # Edits or commits have come back into the working tree.
         self.tree_unknown = False
-        self.edits_stashed = False
+        # The edits have been stashed or committed; with `untracked_saved`, the untracked files too.
+        self.edits_saved = False
+        self.untracked_saved = False
+        self.all_staged = False
+        # Tracked files have been put back, and perhaps a .gitignore with them.
+        self.reverted = False
+        # The other commits from which files have been checked out.
+        self.sources: list[str] = []
+        # New branches and tags, each with its commit.
+        self.kept_commits: list[tuple[str, str]] = []
         self.unstaged = False
         self.stashed = False
         self.committed = False
@@ -60,7 +69,7 @@ class Command:
         self.earlier: Earlier = self.world.git_steps.setdefault(self._git_dir(), Earlier())
 
     def parse(self, spec: str = "") -> Parsed:
-        parsed = options.parse(self.args, f"{spec} --help")
+        parsed = options.parse(self.args, spec)
         if parsed.has("--help") or (parsed.has("-h") and self.name not in READING):
             raise OnlyHelp
         return parsed
@@ -121,6 +130,14 @@ class Command:
         except NoEvidence:
             return not (redirected or self.in_new_worktree()) and world.sandboxed and world.in_scratch(cwd)
         return all(place(path, world) and (world.sandboxed or not world.in_scratch(path)) for path in places)
+
+    def is_sure_to_precede(self) -> bool:
+        """Whether later parts may count on this one. If it fails, the guard judges them again."""
+        return self.call.certain and self.world.sandboxed
+
+    def is_at_top(self) -> bool:
+        around = self._around()
+        return around is not None and around.root == self.call.cwd
 
     def in_new_worktree(self) -> bool:
         """Whether this command made the working tree, though not the repository that it shares."""

@@ -18,6 +18,8 @@ def edits(
     conflicts: bool = True,
 ) -> Iterator[Effect]:
     """Files are put back as the commit `source` has them, or else as the index has."""
+    git.earlier.reverted = True
+    git.earlier.sources += [source] if source and source != "HEAD" and known(source) else []
     if git.in_scratch() or git.in_new_worktree():
         return
     if git.earlier.tree_unknown:
@@ -41,7 +43,7 @@ def discarding(git: Command, rule_id: str, paths: Sequence[str]) -> Effect:
 def _edited(git: Command, pathspecs: Sequence[str], source: str | None, conflicts: bool) -> list[str]:
     repository = git.repository
     listing = repository.matching(pathspecs, cwd=git.cwd)
-    changes = {} if git.earlier.edits_stashed and _can_stash(repository) else listing.changes
+    changes = {} if git.earlier.edits_saved and _can_stash(repository) else listing.changes
     staged_too = source is not None or git.earlier.unstaged
     lost = [
         path
@@ -116,12 +118,15 @@ def _orphans(git: Command, refs: Sequence[str], new: str | None) -> list[tuple[s
         return None
     if earlier.committed:
         raise NoEvidence("will have new commits by then")
+    # A ref that this command made may by now be all that holds its commit.
+    tips = {ref: tip or dict(earlier.kept_commits).get(ref) for ref, tip in tips.items()}
     tips = {ref: tip for ref, tip in tips.items() if tip or ref not in earlier.new_refs}
     kept = [] if new is None else [repository.commit(new)]
     for name, commit in (*tips.items(), *((new or "", commit) for commit in kept)):
         if commit is None:
             raise NoEvidence(f"does not know {_short(name)}")
     earlier.dropped_refs += refs
+    kept += [commit for ref, commit in earlier.kept_commits if ref not in earlier.dropped_refs]
     found = [
         orphan
         for tip in filter(None, tips.values())

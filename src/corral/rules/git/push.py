@@ -1,6 +1,7 @@
 """Subcommands that change another repository."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from corral.evidence.git import NoEvidence
 from corral.git.config import is_true
@@ -9,6 +10,7 @@ from corral.rules.git import refs
 from corral.rules.git.command import Command
 from corral.rules.options import Parsed
 
+_TO_UPSTREAM = ("upstream", "tracking")
 _PUSH = (
     "-f|--force --force-with-lease=? --force-if-includes --mirror -d|--delete --prune -n|--dry-run"
     " --no-dry-run"
@@ -37,7 +39,23 @@ def push(git: Command) -> Iterator[Effect]:
         rule = "git.push-delete"
     else:
         rule = "git.push"
-    yield git.effect(rule, parsed.operands)
+    named = (_with_destination(refspec, remote, settings) for refspec in parsed.operands[1:])
+    yield git.effect(rule, [*parsed.operands[:1], *named])
+
+
+def _with_destination(refspec: str, remote: str | None, settings: list[tuple[str, str]]) -> str:
+    """The settings can send a branch that is named alone to another one."""
+    if ":" in refspec:
+        return refspec
+    branch, stored = refspec.removeprefix("+").removeprefix("refs/heads/"), dict(settings)
+    found = [stored.get(f"branch.{branch}.merge", "")] if stored.get("push.default") in _TO_UPSTREAM else []
+    for mapping in _of_remote(settings, remote, "push"):
+        source, _, destination = mapping.removeprefix("+").removeprefix("refs/heads/").partition(":")
+        start, _, end = source.partition("*")
+        if fnmatchcase(branch, source):
+            found.insert(0, destination.replace("*", branch.removeprefix(start).removesuffix(end)))
+    there = "".join(found[:1]).removeprefix("refs/heads/")
+    return refspec if there in ("", branch) else f"{refspec}:{there}"
 
 
 def _is_forced(parsed: Parsed, refspecs: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """Subcommands that delete or move refs, stashes and history."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 
 from corral import rules
@@ -11,10 +12,37 @@ from corral.rules.git import losses
 from corral.rules.git.command import Command
 from corral.shell.machine import NO_INPUT
 
+_PLAIN_COMMIT = (
+    "-m|--message= -F|--file= -q|--quiet -s|--signoff -n|--no-verify --amend --no-edit --allow-empty"
+)
+
 
 def commit(git: Command) -> Iterator[Effect]:
-    git.earlier.committed = True
+    parsed = git.parse(f"{_PLAIN_COMMIT} -a|--all")
+    earlier = git.earlier
+    earlier.committed = True
+    # Any other option, such as --dry-run or --patch, may leave edits behind.
+    whole = not parsed.operands and all(flag.listed for flag in parsed.flags) and git.is_sure_to_precede()
+    if whole and (parsed.has("-a") or earlier.all_staged):
+        earlier.edits_saved, earlier.untracked_saved = True, earlier.all_staged
     return iter(())
+
+
+def add(git: Command) -> Iterator[Effect]:
+    parsed = git.parse("-A|--all -v|--verbose")
+    at_top = parsed.operands == (".",) and git.is_at_top()
+    whole = at_top or (parsed.has("-A") and not parsed.operands)
+    git.earlier.all_staged |= whole and all(flag.listed for flag in parsed.flags) and git.call.certain
+    return iter(())
+
+
+def _keeping(git: Command, ref: str, start: str) -> None:
+    """A new branch or tag keeps its commit from being lost later in the command."""
+    git.earlier.new_refs.append(ref)
+    if git.is_sure_to_precede() and git.earlier.head == "" and known(ref + start):
+        with suppress(NoEvidence):
+            if git.repository.commit(ref) is None and (commit := git.repository.commit(start)):
+                git.earlier.kept_commits.append((ref, commit))
 
 
 def branch(git: Command) -> Iterator[Effect]:
@@ -34,7 +62,7 @@ def branch(git: Command) -> Iterator[Effect]:
     elif parsed.has("-f"):
         yield from losses.commits(git, "git.branch-reset", refs[:1], [*parsed.operands, "HEAD"][1])
     elif not parsed.flags:
-        git.earlier.new_refs.append(refs[0])
+        _keeping(git, refs[0], [*parsed.operands, "HEAD"][1])
 
 
 def tag(git: Command) -> Iterator[Effect]:
@@ -46,6 +74,8 @@ def tag(git: Command) -> Iterator[Effect]:
         yield from _dropping_tags(git, refs, None)
     elif parsed.has("-f") and not parsed.has("-l"):
         yield from _dropping_tags(git, refs[:1], [*parsed.operands, "HEAD", "HEAD"][1])
+    elif refs and not parsed.flags:
+        _keeping(git, refs[0], [*parsed.operands, "HEAD"][1])
     elif not parsed.has("-l"):
         git.earlier.new_refs += refs[:1]
 
@@ -72,17 +102,21 @@ def _is_annotated(repository: Repository, ref: str) -> bool:
 
 
 def update_ref(git: Command) -> Iterator[Effect]:
-    parsed = git.parse("-d -m= --stdin")
-    ref, new = [*parsed.operands, "", ""][:2]
-    if git.in_scratch():
+    """Also `git refs delete` and `git refs update`."""
+    parsed = git.parse("-d -m|--message= --stdin")
+    action, *words = parsed.operands or ("list",) if git.name == "refs" else ("update", *parsed.operands)
+    ref, new = [*words, "", ""][:2]
+    deletes = parsed.has("-d") or action == "delete"
+    if git.in_scratch() or action not in ("update", "delete"):
         return
     if parsed.has("--stdin"):
         yield git.unchecked("git.update-ref", "reads which from its input")
     elif ref in ("refs/stash", "stash"):
         yield from _dropping_stashes(git, None)
-    elif ref and (parsed.has("-d") or new):
-        deletes = parsed.has("-d") or not new.strip("0")
-        yield from losses.commits(git, "git.update-ref", [ref], None if deletes else new)
+    elif ref and (deletes or new):
+        yield from losses.commits(
+            git, "git.update-ref", [ref], None if deletes or not new.strip("0") else new
+        )
 
 
 def remote_removal(git: Command, name: str) -> Iterator[Effect]:
@@ -139,12 +173,13 @@ def stash(git: Command) -> Iterator[Effect]:
         name = words[0] if words else "0"
         yield from _dropping_stashes(git, f"stash@{{{name}}}" if name.isdecimal() else name)
     elif action in ("pop", "apply", "branch"):
-        earlier.tree_unknown, earlier.edits_stashed = True, False
+        earlier.tree_unknown, earlier.edits_saved = True, False
     elif action in ("push", "save"):
         # Any other option, such as --keep-index, leaves edits behind or makes git refuse.
         whole = not (action == "push" and words) and all(flag.listed for flag in parsed.flags)
-        # It can still fail, on a full disk. Under the sandbox the guard then judges what follows anew.
-        earlier.edits_stashed = whole and git.call.certain and git.world.sandboxed
+        earlier.edits_saved = whole and git.is_sure_to_precede()
+        earlier.untracked_saved = earlier.edits_saved and parsed.has("-u", "-a")
+        earlier.reverted = True
     # After any of these, stash@{0} is another one.
     earlier.stashed |= action in ("push", "save", "store", "pop", "drop", "branch")
 

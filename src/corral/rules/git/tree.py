@@ -53,7 +53,7 @@ def reset(git: Command) -> Iterator[Effect]:
         yield from losses.commits(git, "git.reset-hard", ["HEAD"] if revision != "HEAD" else [], revision)
     else:
         # What the dropped commits changed stays in the working tree.
-        git.earlier.unstaged = True
+        git.earlier.unstaged, git.earlier.all_staged = True, False
         path = git.call.target(revision).path
         git.earlier.tree_unknown |= revision != "HEAD" and not (path and git.world.exists(path))
 
@@ -100,6 +100,7 @@ def _switching(
         yield from _submodule_edits(git, "git.checkout-force") if parsed.has("--recurse-submodules") else ()
     if reset:
         yield from losses.commits(git, "git.branch-reset", [f"refs/heads/{reset}"], revision or "HEAD")
+    git.earlier.sources += [revision] if revision and known(revision) else []
     git.earlier.new_refs += [f"refs/heads/{name}" for name in (new, reset) if name]
     if new or reset or parsed.has("--detach"):
         git.earlier.head = None
@@ -114,7 +115,7 @@ def restore(git: Command) -> Iterator[Effect]:
     )
     pathspecs = _pathspecs(parsed, parsed.operands)
     if parsed.has("-S") and not parsed.has("-W"):
-        git.earlier.unstaged = True
+        git.earlier.unstaged, git.earlier.all_staged = True, False
     elif pathspecs or parsed.has("-p"):
         source = parsed.value("-s") or ("HEAD" if parsed.has("-S") else None)
         yield from losses.edits(
@@ -199,6 +200,10 @@ def _cleans_unforced(git: Command) -> bool:
 
 def _would_clean(git: Command, parsed: Parsed) -> list[str]:
     flags = [flag.names[0] for flag in parsed.flags if flag.names[0] in ("-f", "-d", "-x", "-X")]
+    if "-X" not in flags and _ignores_may_change(git):
+        flags.append("-x")
+    elif git.earlier.untracked_saved and not parsed.has("-x", "-X"):
+        return []
     flags += [f"--exclude={pattern}" for pattern in parsed.values("-e")]
     ignoring = [f"{key}={value}" for key, value in git.given_settings() if key == "core.excludesfile"]
     output = git.repository.ask("clean", "-n", *flags, "--", *parsed.operands, cwd=git.cwd, settings=ignoring)
@@ -210,6 +215,19 @@ def _would_clean(git: Command, parsed: Parsed) -> list[str]:
         changes = git.repository.matching(parsed.operands or ["."], cwd=git.cwd).changes
         paths += [path for path, change in changes.items() if change.staged == "A"]
     return paths
+
+
+def _ignores_may_change(git: Command) -> bool:
+    """Whether an earlier part of the command changes a .gitignore, so that git's present answer is stale."""
+    repository, earlier = git.repository, git.earlier
+    changed = list(git.call.memory.changed_ignores)
+    if earlier.reverted:
+        listing = repository.matching([":(glob,top)**/.gitignore"], untracked=earlier.untracked_saved)
+        changed += [*listing.changes, *listing.untracked]
+    for revision in filter(None, map(repository.commit, earlier.sources)):
+        differing = repository.paths("diff-tree", "-r", "-z", "--name-only", "HEAD", revision)
+        changed += [path for path in differing if path.endswith("/.gitignore")]
+    return bool(changed)
 
 
 def _unquoted(name: str) -> str:

@@ -10,7 +10,6 @@ from corral.rules.inline import acts, python_library, scripts
 from corral.rules.inline.acts import Acts
 from corral.rules.inline.python_values import (
     CONTENT,
-    DOWNLOADED,
     Arguments,
     Method,
     Name,
@@ -23,6 +22,7 @@ from corral.rules.inline.python_values import (
     sliced,
     text_of,
 )
+from corral.rules.supplied import DOWNLOADED
 from corral.shell.limits import MAX_BYTES, LimitError
 
 _MAX_TURNS = 200

@@ -11,7 +11,6 @@ from corral.rules.inline import python_services
 from corral.rules.inline.acts import Acts, literal
 from corral.rules.inline.python_values import (
     CONTENT,
-    DOWNLOADED,
     Arguments,
     Method,
     Name,
@@ -23,6 +22,7 @@ from corral.rules.inline.python_values import (
     members,
     text_of,
 )
+from corral.rules.supplied import DOWNLOADED
 
 _ALIASES = {
     "posix.": "os.",

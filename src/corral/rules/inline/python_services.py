@@ -2,7 +2,8 @@
 
 from corral.model.effects import known
 from corral.rules.inline.acts import Acts
-from corral.rules.inline.python_values import DOWNLOADED, Arguments, Client, Method, Table, Value
+from corral.rules.inline.python_values import Arguments, Client, Method, Table, Value
+from corral.rules.supplied import DOWNLOADED
 
 # Each function that connects, with the command-line client that is judged in the library's place.
 _CONNECTING = {

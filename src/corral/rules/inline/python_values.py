@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 from corral.model.effects import known
 from corral.rules.inline.acts import anything
 
-DOWNLOADED = anything("$(curl)")
 CONTENT = anything("$(cat)")
 
 

@@ -6,7 +6,7 @@ Text that cannot be seen comes back as its source between two `UNKNOWN` marks, l
 from corral.model.effects import UNKNOWN, known, placeholder
 from corral.rules.call import Call
 
-_MAX_BYTES = 2_000_000
+_MAX_BYTES = 800_000
 
 
 def is_unseen(text: str) -> bool:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from corral.model.effects import UNKNOWN, Effect, Target, known, shown
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec
-from corral.rules.programs import feeds, graphql, hosts
+from corral.rules.programs import datastores, feeds, graphql, hosts, sql
 
 
 class Request(NamedTuple):
@@ -22,8 +23,6 @@ class Request(NamedTuple):
 _READS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "QUERY", "LIST")
 # Search engines take their queries by POST.
 _SEARCHES = ("/_search", "/_msearch", "/_count", "/_mget")
-# Elasticsearch and CouchDB: the first part of a path is a whole index or database.
-_DATASTORE_PORTS = ("9200", "5984")
 
 
 def effects(call: Call) -> Iterator[Effect]:
@@ -31,7 +30,8 @@ def effects(call: Call) -> Iterator[Effect]:
     for request in read(call):
         for url in request.urls:
             if rule := _rule(call, request, url):
-                host, _, path = hosts.split(url)
+                host, port, path = hosts.split(url)
+                host += f":{port}" if port else ""
                 # Without the user, password and query, which may hold secrets.
                 name = f"{shown(request.method)} {host + path if known(url) else shown(url)}"
                 yield call.effect(rule, [Target(name)], definite=known(url) and known(request.method))
@@ -39,11 +39,13 @@ def effects(call: Call) -> Iterator[Effect]:
 
 def _rule(call: Call, request: Request, url: str) -> str:
     _, port, path = hosts.split(url)
+    content = "\n".join([unquote(url.partition("?")[2].replace("+", " ")), *request.bodies])
+    if datastores.deletes(request.method, port, path, content):
+        return "http.datastore"
+    if port in datastores.SQL_PORTS and (rule := _sql_rule(content)):
+        return rule
     if request.method in _READS:
         return ""
-    whole_index = request.method == "DELETE" and port in _DATASTORE_PORTS and "/" not in path.strip("/")
-    if whole_index or path.endswith("/_delete_by_query"):
-        return "http.datastore"
     # In a container, loopback is still this machine; over ssh it is not.
     if hosts.is_loopback(url) and not request.rerouted and not call.remote.startswith("ssh"):
         return ""
@@ -51,6 +53,12 @@ def _rule(call: Call, request: Request, url: str) -> str:
         return "http.delete"
     queries = bool(request.bodies) and all(map(graphql.body_only_reads, request.bodies))
     return "" if request.method == "POST" and (queries or path.endswith(_SEARCHES)) else "http.write"
+
+
+def _sql_rule(content: str) -> str:
+    """The SQL is the body, or the field `query` or `q` of a form or a URL."""
+    statements = re.sub(r"(?m)(^|&)(query|q)=|&\w+=", ";", content).replace("\n", ";\n", 1)
+    return next((act.kind for act in sql.acts(statements, "mysql") if act.kind.startswith("sql.")), "")
 
 
 def _overridden(method: str, headers: Sequence[str]) -> str:

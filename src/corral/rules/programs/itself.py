@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from corral import rules
 from corral.base import locations
 from corral.model.effects import Effect, Target, known, shown
+from corral.model.flags import RUN_FLAGS
 from corral.rules import options
 from corral.rules.call import Call
 from corral.rules.options import Parsed, Spec
 
-_RUN = Spec(
-    "-c= --profile= --policy= --workspace= --allow= --deny= --network= --reason= --timeout=",
-    abbreviate=False,
-    permute=False,
-)
+_VALUED = " ".join(f"{name}=" for name, flag in RUN_FLAGS.items() if flag.value)
+_RUN = Spec(_VALUED, abbreviate=False, permute=False)
 
 # Each subcommand's rule. An empty one passes.
 SUBCOMMANDS = {
@@ -26,7 +24,7 @@ SUBCOMMANDS = {
     "policy": "corral.loosen",
 }
 # The forms of the others that only show something, by the word after the subcommand.
-_SHOWING = {"policy": ("", "show", "validate"), "trash": ("", "list"), "grants": ("",)}
+_SHOWING = {"policy": ("", "show", "validate", "suggest"), "trash": ("", "list"), "grants": ("",)}
 # They choose the workspace, the policy and the log.
 _VARIABLES = ("CORRAL_WORKSPACE", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "HOME")
 _ONLY_PRINT = ("echo", "printf", "test", "[", ":")
@@ -62,6 +60,7 @@ def _subcommand(call: Call, name: str, args: tuple[str, ...]) -> Iterator[Effect
     # An agent that runs under corral starts its own hooks and MCP servers.
     started_by_agent = name in ("hook", "mcp") and call.world.live
     previews = name == "undo" and parsed.has("-n", "--dry-run")
+    shows |= (name, *args) in (("policy", "allow", "--list"), ("policy", "allow", "--list", "--json"))
     if SUBCOMMANDS[name] and not (
         shows or previews or started_by_agent or args[:1] in (("--help",), ("-h",))
     ):

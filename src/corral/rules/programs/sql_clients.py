@@ -54,7 +54,11 @@ _CLIENTS = {
     "litecli": Client("sqlite", "-e|--execute"),
     "sqlite-utils": Client("sqlite", first_operand=1),
     "sqlcmd": Client(
-        "other", "-Q|--query -q|--initial-query", "-i|--input-file", "-S= -U= -P= -d= -h= -o= -v="
+        "other",
+        "-Q|--query -q|--initial-query",
+        "-i|--input-file",
+        "-S= -U= -P= -d= -h= -o= -v=",
+        first_operand=1,
     ),
     "sqlplus": Client("other", first_operand=1, bundle=False),
     "cockroach": Client("postgres", "-e|--execute", "-f|--file", verbs=("sql",)),
@@ -116,6 +120,7 @@ def _with_includes(call: Call, dialect: Dialect, scripts: Iterable[str]) -> Iter
     queue = list(scripts)
     included: set[str] = set()
     for script in queue:
+        call.memory.budget.spend(len(script))
         for act in sql.acts(script, dialect):
             if act.kind != "include":
                 yield act

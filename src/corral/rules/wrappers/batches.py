@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from corral import rules
 from corral.base.text import quote
 from corral.model.effects import Effect, known, placeholder
-from corral.rules import script
+from corral.rules import find, script
 from corral.rules.call import Call
 from corral.rules.options import Parsed
 from corral.rules.wrappers import arguments, inside, running
@@ -27,6 +27,9 @@ def xargs(call: Call) -> Iterator[Effect]:
     if parsed is None or not parsed.operands:
         return
     command = parsed.operands
+    if swept := list(find.sweep_through_xargs(call, command)):
+        yield from swept
+        return
     marker = parsed.value("-I", "-i", "-J") or ("{}" if parsed.has("-i") else "")
     file = parsed.value("--arg-file")
     text = _input(call, file)

@@ -39,7 +39,7 @@ def effects(call: Call) -> Iterator[Effect]:
     if path is None:
         return
     memory = call.memory
-    text = supplied.file_text(call, path) if path in memory.texts else None
+    text = supplied.file_text(call, path) if memory.texts else None
     if text is not None:
         shebang = text[2:].partition("\n")[0].split(None, 1) if text.startswith("#!") else []
         if not supplied.is_opaque(text) or path.endswith("sh"):

@@ -32,7 +32,20 @@ _SUBCOMMANDS = {
 _USUAL = ["run", "exec"]
 # Subcommands and usual script names of yarn, pnpm and bun that are also programs in the catalogue.
 _OWN = ("install", "unlink", "rm", "patch", "env", "exec", "ln", "del", "migrate", "watch", "script", "time")
-_PACKAGE_BINARIES = {"del-cli": "del", "aws-cdk": "cdk", "firebase-tools": "firebase", "awscli": "aws"}
+# Packages whose program is not named by the rule in `_binary`.
+_PACKAGE_BINARIES = {
+    "@aws-amplify/cli": "amplify",
+    "@bitwarden/cli": "bw",
+    "@salesforce/cli": "sf",
+    "aws-cdk": "cdk",
+    "aws-sam-cli": "sam",
+    "awscli": "aws",
+    "awsebcli": "eb",
+    "azure-cli": "az",
+    "huggingface-hub": "hf",
+    "huggingface_hub": "hf",
+    "snowflake-cli": "snow",
+}
 
 
 def runner(call: Call) -> Iterator[Effect]:
@@ -76,11 +89,21 @@ def _run(call: Call, parsed: options.Parsed) -> Iterator[Effect]:
 
 
 def _binary(package: str) -> str:
-    """`prisma@5`, `@scope/tool` and `twine==6` name the programs prisma, tool and twine."""
+    """The program of a package: `prisma@5`, `twine==6`, `netlify-cli`, `@railway/cli`, `@google/clasp`."""
     if not known(package) or package.startswith((".", "/")):
         return package
     name = re.split(r"(?<=.)@|[=<>~\[]", package.removeprefix("npm:"))[0]
-    return _PACKAGE_BINARIES.get(name, name) or package
+    scope, _, last = name.removeprefix("@").rpartition("/")
+    names = (scope, f"{scope}-cli") if last == "cli" else (last, re.sub("-(cli|tools)$", "", last))
+    return _PACKAGE_BINARIES.get(name) or next(filter(registry.entries, names), name or package)
+
+
+def java(call: Call) -> Iterator[Effect]:
+    """`java -jar tool-1.2.jar` is judged as the program `tool`."""
+    if "-jar" in call.args[:-1]:
+        jar, *args = call.args[call.args.index("-jar") + 1 :]
+        name = re.sub(r"(-[0-9][\w.-]*)?\.jar$", "", jar.rpartition("/")[2])
+        yield from running(call, [name if registry.entries(name) else name.removesuffix("-cli"), *args])
 
 
 def cross_env(call: Call) -> Iterator[Effect]:

@@ -332,7 +332,7 @@ class Scanner(WordReader):
     def _loop_head(self) -> None:
         self._operator()
         if (expression := self.arithmetic()) is not None:
-            self._tokens.append(Token("ARITH_FOR_EXPRS", _arithmetic_test(expression)))
+            self._tokens.append(Token("ARITH_FOR_EXPRS", _loop_test(expression)))
             return
         self._tokens.append(Token("WORD", self._required_word()))
         self._skip_lines()
@@ -367,6 +367,7 @@ class Scanner(WordReader):
 
     def _condition(self) -> None:
         words: list[Word] = []
+        is_single = True
         while True:
             operator = self._skip_lines()
             if self._take_keyword("]]"):
@@ -375,13 +376,23 @@ class Scanner(WordReader):
             if not regex and operator.lstrip("0123456789") in ("&&", "||", "(", ")", "<", ">"):
                 self.budget.spend(2)
                 self.at += len(operator)
+                is_single = False
             else:
                 words.append(self._required_word(regex=regex))
-        self._tokens += [Token("COND_CMD", Test(words)), _TOKENS["]]"]]
+        self._tokens += [Token("COND_CMD", Test(words, is_single=is_single)), _TOKENS["]]"]]
 
 
 def _arithmetic_test(expression: Word) -> Test:
-    return Test([(Arithmetic("$((...))", True, expression),)])
+    return Test([(Arithmetic("$((...))", True, expression),)], is_arithmetic=True)
+
+
+def _loop_test(expressions: Word) -> Node:
+    """The head of `for ((start; condition; step))`. Only a constant condition, or none, is decided."""
+    test = _arithmetic_test(expressions)
+    endless = re.fullmatch(
+        r"[^;]*;\s*(?:[1-9][0-9]*\s*)?;[^;]*", "".join(part.source for part in expressions)
+    )
+    return Sequence([test, _arithmetic_test((Text("1", False),))]) if endless else test
 
 
 def _continued_assignment(word: Word) -> Assignment | None:

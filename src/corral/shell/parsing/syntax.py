@@ -174,8 +174,11 @@ class Function(Node):
 class Test(Node):
     """`[[ words ]]`, or `(( ))` as one arithmetic word."""
 
-    def __init__(self, words: list[Word]) -> None:
+    def __init__(self, words: list[Word], *, is_arithmetic: bool = False, is_single: bool = True) -> None:
         self.words = words
+        self.is_arithmetic = is_arithmetic
+        # False where `&&`, `||`, `<`, `>` or parentheses stood between the words.
+        self.is_single = is_single
 
 
 class Broken(Node):

@@ -1,0 +1,57 @@
+"""The HTTP requests that delete a datastore's content in bulk. They ask on any host, loopback included.
+
+A store is known by its usual port, or by a path that no ordinary application has.
+"""
+
+import re
+
+# Matched against "METHOD :PORT/PATH", without the query or a last slash.
+_DELETING = (
+    # Elasticsearch and OpenSearch; CouchDB. One document passes.
+    r"DELETE :(9200|5984)(/[^/]*)?",
+    r"DELETE :9200/_(?!search|pit|async_search).*",
+    r"DELETE .*/_(snapshot|data_stream|index_template|all)(/.*)?",
+    r"\w+ .*/_(delete_by_query|update_by_query|purge)",
+    r"POST .*/_snapshot/.*/_(restore|cleanup)",
+    # Meilisearch, Typesense, Qdrant, Chroma, Weaviate and Milvus
+    r"DELETE :7700/(indexes/[^/]+(/documents|/settings)?|keys/.*|tasks)",
+    r"POST :7700/(indexes/[^/]+/documents/delete(-batch)?|swap-indexes)",
+    r"DELETE :(8108|6333)/(collections/[^/]+(/documents|/snapshots/.*)?|keys/.*|snapshots/.*)",
+    r"POST :6333/collections/[^/]+/points/delete",
+    r"(DELETE :\d*/api/v[12](/tenants/.*)?/collections/[^/]+|POST :8000/api/v[12]/reset)",
+    r"DELETE :\d*/v1/(schema/[^/]+|batch/objects)",
+    r"POST .*/vectordb/\w+/drop",
+    # Prometheus and the stores that copy its API; Loki, InfluxDB, Grafana
+    r"\w+ .*/admin/tsdb/(delete_series|clean_tombstones)",
+    r"(POST|PUT) .*/loki/api/v1/delete",
+    r"POST :8086/api/v2/delete",
+    r"DELETE :(8086|8181)/api/v[23]/.*",
+    r"DELETE :\d*/api/(dashboards/uid|datasources)/.*",
+    # Consul, Vault, Nomad and etcd
+    r"DELETE :(8500|8200|4646)/v1/.*",
+    r"(POST|PUT) :8200/v1/(sys/seal|.*/destroy/.*)",
+    r"(DELETE :2379/v2/keys.*|POST :2379/v3\w*/kv/deleterange)",
+    # RabbitMQ; Kafka's REST proxy, Connect and schema registry
+    r"DELETE :15672/api/.*",
+    r"DELETE :808[123]/(subjects|connectors|(v3/clusters/.*/)?topics)/.*",
+    # ArangoDB, Kong, a container registry, Docker's engine
+    r"(DELETE :8529/.*_api/(database|collection)/[^/]+|PUT :8529/.*/truncate)",
+    r"DELETE :8001/(services|routes|plugins|consumers|upstreams)/.*",
+    r"DELETE :\d*/v2/.*/manifests/.*",
+    r"(DELETE :2375/.*|POST :2375/.*/prune)",
+)
+# Solr takes its orders in the query or the body, by any method.
+_SOLR = r"(?i)action=(delete|unload)|<delete>\s*<query>|\"delete\"\s*:\s*\{\s*\"query"
+# ClickHouse and InfluxDB 1 take SQL.
+SQL_PORTS = ("8123", "8086")
+
+
+def deletes(method: str, port: str, path: str, content: str) -> bool:
+    """`content` is the URL's query and the body."""
+    if path.startswith("/solr/") and re.search(_SOLR, content):
+        return True
+    # VictoriaMetrics deletes on a GET too.
+    if method in ("GET", "HEAD", "OPTIONS") and not path.endswith("/delete_series"):
+        return False
+    request = f"{method} :{port}{path.rstrip('/')}"
+    return any(re.fullmatch(pattern, request) for pattern in _DELETING)
