@@ -10,14 +10,8 @@ from contextlib import suppress
 from corral.approval import requests
 from corral.approval.answers import Approver
 from corral.approval.question import Question, user_name
-from corral.base import locations
 from corral.model.policy import Policy
 from corral.store import queue
-
-
-def key(command: str, conversation: str) -> str:
-    """Names a command as its client sends it, for `HowToAsk.retry_key`."""
-    return locations.sha256(f"{conversation}\n{command}")
 
 
 def left_by(retry_key: str, policy: Policy) -> dict[str, Question]:

@@ -25,5 +25,5 @@ class HowToAsk(NamedTuple):
     quiet: bool = False
     # For the guard: measures what else a yes covers.
     further: Callable[[], Further] | None = None
-    # From `deferred.key`, if the client can ask in its own dialog when the command is tried again.
+    # From `handoffs.retry_key`, if the client can ask in its own dialog when the command is tried again.
     retry_key: str = ""

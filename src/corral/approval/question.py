@@ -30,7 +30,8 @@ class Concern(NamedTuple):
     target_count: int
     losses: tuple[Loss, ...]
     fingerprint: str
-    # The program, and what its rule says of any such command: "rm", "deletes files".
+    # The program, and what its rule says of any such command: "rm", "deletes files". A syscall's rule
+    # is about every program, so it names none.
     program: str = ""
     does: str = ""
     # The subject of the lasting rule that would spare this question.
@@ -51,7 +52,9 @@ class Concern(NamedTuple):
             finding.target_count,
             finding.losses[:_LISTED],
             locations.sha256(state),
-            os.path.basename(finding.effect.argv[0]) if finding.effect.argv else "",
+            os.path.basename(finding.effect.argv[0])
+            if finding.effect.argv and not finding.effect.syscall
+            else "",
             finding.effect.reason if finding.rule == finding.effect.rule else "",
             finding.always,
             unlisted(finding),

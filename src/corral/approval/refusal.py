@@ -7,6 +7,7 @@ from corral.approval import wording
 from corral.approval.question import Answer, Question, unlisted
 from corral.approval.wording import clipped
 from corral.base.errors import Refused
+from corral.base.locations import home, inside
 from corral.base.text import quote, short_path
 from corral.model.effects import Finding, Tally, Target, Verdict
 
@@ -90,10 +91,13 @@ def last_straw(refusal: Refused, why: str) -> Refused:
 
 def _way_to_allow(finding: Finding) -> str:
     target = finding.effect.targets[0] if finding.effect.targets else Target("")
-    if finding.rule == "path.outside" and target.path:
-        return (
-            f"To allow it, the user can run `corral policy allow --path {quote(_folder_for(target.path))}`."
-        )
+    # The home folder, and any folder around it, is too wide for a lasting rule.
+    if (
+        finding.rule == "path.outside"
+        and target.path
+        and not inside(home(), path := _folder_for(target.path))
+    ):
+        return f"To allow it, the user can run `corral policy allow --path {quote(path)}`."
     if finding.rule == "network.unlisted":
         return f"To list the host, the user can run `corral policy allow --host {quote(target.text)}`."
     return ""

@@ -10,7 +10,7 @@ from corral.approval.question import Question
 from corral.approval.terminal import NoAnswer
 from corral.base import text
 from corral.model.policy import Policy
-from corral.store import queue
+from corral.store import handoffs, queue
 
 
 class Wait(ExitStack):
@@ -23,6 +23,8 @@ class Wait(ExitStack):
         self._notification: Notification | None = None
         retry_key = "" if question.needs.signatures else how.retry_key
         self.request = requests.file(question, policy.approval.expiry_seconds, seconds, retry_key)
+        if retry_key:
+            handoffs.expect_retry(retry_key)
         self.enter_context(queue.waiting_lock(self.request.id)).take(shared=True)
 
     def announce(self) -> None:

@@ -32,7 +32,7 @@ def headline(question: Question) -> str:
     return f"corral: this command needs your approval{covers}"
 
 
-def reach(further: Further) -> str:
+def reach(further: Further) -> list[str]:
     """What a yes may cost, beyond the first deletion."""
     folder = "The project" if further.folder == "." else f"{further.folder}/"
     holds = f"{'' if further.counted else 'more than '}{count(further.files, 'file')} ({size(further.size)})"
@@ -42,9 +42,10 @@ def reach(further: Further) -> str:
         undo = "`corral undo` can bring them back."
     else:
         undo = "`corral undo` can bring back as much as the trash has room for."
-    return (
-        f"You will not be asked again about its {further.kind}, in any folder. {folder} holds {holds}. {undo}"
-    )
+    return [
+        f"You will not be asked again about its {further.kind}, in any folder.",
+        f"{folder} holds {holds}. {undo}",
+    ]
 
 
 def grants(question: Question) -> dict[str, str]:
@@ -55,8 +56,7 @@ def grants(question: Question) -> dict[str, str]:
 def grant(rule: str, does: str, program: str = "") -> str:
     if not does:
         return f"whatever the policy's rule {rule} asks about"
-    caught = rule.startswith("guard.") or not program
-    return f"any {'command' if caught else f'command like {program}'} that {does}"
+    return f"any command like {program} that {does}" if program else f"any program that {does}"
 
 
 def without_secrets(question: Question) -> Question:
@@ -184,7 +184,7 @@ def _table(part: Part, *, whole: bool) -> list[str]:
 
 
 def _context(question: Question) -> list[str]:
-    lines = [reach(question.further)] if question.further else []
+    lines = reach(question.further) if question.further else []
     if question.process:
         lines.append(f"caught while running: {question.process}")
     if question.reason:

@@ -64,6 +64,20 @@ def take(client: int, command: str) -> Handoff | None:
     return None
 
 
+def retry_key(command: str, conversation: str) -> str:
+    """Names a command as its client sends it, for `HowToAsk.retry_key`."""
+    return locations.sha256(f"{conversation}\n{command}")
+
+
+def expect_retry(key: str) -> None:
+    """Mark a command that left a request, so that the hook need not open the queue for any other."""
+    locations.write_whole(f"{locations.state_folder('handoffs')}/retry-{key}", b"")
+
+
+def is_retry(key: str) -> bool:
+    return os.path.exists(f"{locations.state_dir()}/handoffs/retry-{key}")
+
+
 def _now() -> float:
     # Nobody can set this clock, and it counts the time that a laptop sleeps.
     return time.clock_gettime(time.CLOCK_BOOTTIME)

@@ -91,7 +91,7 @@ def _open(waiting: Request, approver: Approver) -> dict[str, Any]:
         "folder": question.cwd if waiting.remote else short_path(question.cwd),
         "remote": waiting.remote,
         "parts": [part._asdict() for part in wording.parts(question, whole=False)],
-        "reach": wording.reach(question.further) if question.further else "",
+        "reach": " ".join(wording.reach(question.further)) if question.further else "",
         "grants": list(wording.grants(question).values()),
         "signatures": wording.signatures(question.needs) if question.needs.signatures else "",
         "signs_as": signatures.owner(approver.key.public, question) if approver.key and can_sign else "",
