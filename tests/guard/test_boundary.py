@@ -20,7 +20,7 @@ def set_flags(path):
 
 @pytest.fixture(params=BACKENDS)
 def project(project, request):
-    scope = "scope: {denied_paths: [deploy/prod, '**/*.pem'], hidden_paths: [secrets], git: guarded}\n"
+    scope = "scope: {denied_paths: [deploy/prod, '**/*.pem'], hidden_paths: [secrets]}\n"
     project.write("deploy/prod/site.yaml", "replicas: 3\n")
     project.write("secrets/key", "hunter2\n")
     project.policy(f"sandbox: {request.param}\n{scope}")

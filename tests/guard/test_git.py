@@ -73,7 +73,6 @@ def test_init_clone_worktrees_and_submodules_work(project):
     ],
 )
 def test_git_cannot_be_made_to_run_code_later(project, command):
-    project.policy("scope: {git: guarded}\n")
     run_python(project, f"open('/tmp/s', 'w').write({command!r}); sh('sh /tmp/s')")
     for path in (*project.path.glob("**/.git"), *project.path.glob("**/.git/**/*")):
         assert not (path.is_file() and b"evil" in path.read_bytes()), path

@@ -11,9 +11,9 @@ import sys
 import psutil
 import pytest
 
-from corral.guard.intercept import seccomp
+from corral.guard.intercept import seccomp, support
 from corral.guard.intercept.syscalls import MACHINES, SYSCALLS
-from corral.linux import bpf
+from corral.linux import bpf, proc
 from tests.support.guard import converse, run_python, script
 
 
@@ -166,3 +166,24 @@ def test_a_policy_can_require_the_guard(project):
     result = under_another_listener(project, "-c", "echo ran")
     assert (result.returncode, result.stdout) == (125, "")
     assert "requires the guard" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "capabilities", "everywhere", "under_landlock"),
+    [
+        ("", "0", "", ""),
+        ("1", "0", "", ""),
+        ("2", "0", "", "is 2"),
+        ("2", "80000", "", ""),
+        ("3", "80000", "is 3", ""),
+    ],
+)
+def test_yama_is_named_where_it_hinders_the_guard(
+    monkeypatch, setting, capabilities, everywhere, under_landlock
+):
+    # The real setting holds for the whole machine, and 3 lasts until the next boot.
+    monkeypatch.setattr(proc, "read", lambda _: setting.encode())
+    monkeypatch.setattr(proc, "status_field", lambda *_: capabilities)
+    found = support.obstacle.__wrapped__(), support.obstacle_under_landlock()
+    for obstacle, words in zip(found, (everywhere, under_landlock), strict=True):
+        assert f"ptrace_scope {words}" in obstacle if words else obstacle is None

@@ -35,6 +35,8 @@ class Boundary:
         # The latest paths in git folders that have passed, each with the request that it passed for.
         self._passed: deque[tuple[int, str]] = deque(maxlen=_REMEMBERED)
         self._last_denied = self._last_outside = ""
+        self._last_caller: object = None
+        self._last_git: CommandLine | None = None
         # Rebases' todo lists that were written: by which command, and the lines that they had before.
         self._todo_lists: dict[str, tuple[Command, frozenset[bytes]]] = {}
 
@@ -48,7 +50,7 @@ class Boundary:
         zone = self._zones.of(path)
         if zone == "work":
             if found.by_descriptor and path.endswith(DELETED) and not os.path.lexists(path):
-                # Its other name may be the trash's.
+                # The trash may hold a hard link to it, which a write would change too.
                 raise OSError(errno.EACCES, "a deleted file that still has a name elsewhere")
             if change == "symlink" and self._zones.protected_below(path):
                 self.refuse(caller, path, "a symlink there would lead to a denied path")
@@ -85,7 +87,7 @@ class Boundary:
             raise OSError(errno.EACCES, "a hidden path")
 
     def check_folder_move(self, caller: Caller, old: str, new: str) -> None:
-        """A rename must not carry a denied path away, nor bring one into being."""
+        """Renaming a folder must neither move a denied path nor create one."""
         zones = self._zones
         if zones.protected_below(old) or zones.has_globs_over(old):
             for path, rule in zones.scope.protected_under(old):
@@ -105,7 +107,7 @@ class Boundary:
         self.check(caller, Found(old, None), "remove")
         if git and self.is_config(new):
             self._passed.appendleft((caller.request, new))  # its content is checked as it is installed
-        elif is_folder and not (git and gitdir.may_move_folder(folder, old, new, git)):
+        elif is_folder and not (git and gitdir.may_move_folder(folder, old, new)):
             self.refuse(caller, new, "only git writes in a repository's own folder")
         else:
             self.check(caller, Found(new, None), "symlink" if os.path.islink(old) else "create")
@@ -173,7 +175,11 @@ class Boundary:
         # `cargo new` has git built in. It gets what `git init` would, in a repository of its own.
         if process.name == "cargo" and (folder in process.command.made or not os.path.lexists(folder)):
             return CommandLine("cargo")
-        return gitline.running(caller.thread, self._scope)
+        # git makes hundreds of calls in a row, and each start of a program changes its `argv`.
+        key = (process, process.argv, os.readlink(f"/proc/{caller.thread}/exe"))
+        if key != self._last_caller:
+            self._last_caller, self._last_git = key, gitline.running(caller.thread, self._scope)
+        return self._last_git
 
     def _check_outside(self, found: Found, change: Change) -> None:
         if self._has_mounts and not found.by_descriptor:

@@ -56,7 +56,7 @@ class Zones:
         return any(rule.is_glob and inside(path, rule.base) for rule in self.scope.denied + self.scope.hidden)
 
     def is_output(self, path: str) -> bool:
-        """Whether `path` is build output or a cache, which may take a question to git."""
+        """Whether `path` is build output or a cache. To find out, it may run git."""
         folder, _, name = path.rpartition("/")
         if not (may_be_disposable(name) or _has_disposable_name(folder)):
             return False

@@ -19,7 +19,7 @@ _FOLDERS = frozenset(
     NOTES_MERGE_WORKTREE lost-found fsmonitor--daemon""".split()
 )
 _FILES = frozenset(
-    """HEAD *_HEAD index index.* index_* next-index-* sharedindex* packed-refs packed-refs.new
+    """HEAD *_HEAD COMMIT_EDITMSG index index.* index_* next-index-* sharedindex* packed-refs packed-refs.new
     shallow shallow_* MERGE_* AUTO_MERGE BISECT_* NOTES_MERGE_* head-name gc.pid gc.log
     description locked fast_import_crash_* info/exclude info/refs info/refs_*
     info/sparse-checkout hooks/*.sample hooks/docs.url fsmonitor--daemon.ipc""".split()
@@ -40,6 +40,7 @@ _NEVER_IN_PLACE = ("objects", "refs", "reftable", "index", "packed-refs")
 _TIDIES_OBJECTS = frozenset(
     "gc maintenance repack prune prune-packed multi-pack-index pack-objects index-pack clone".split()
 )
+_WORKTREE_LINKS = ("commondir", "gitdir")
 _LINKS_CHECKOUTS = ("worktree", "submodule--helper", "mv")
 
 
@@ -49,13 +50,13 @@ def objection(
     """Why `path`, in the git folder `folder`, may not be changed. `git` is None for another program."""
     parts = path[len(folder) + 1 :].split("/")
     name = _within_repository(folder, parts)
-    if _is_message(name) and change != "symlink" and (git or under_git):
-        return None
     if _is_hook(name) and change != "mkdir":
         return "git would run that hook outside the sandbox; a person can install it outside corral"
-    if under_git and name.partition("/")[0] == "subtree-cache" and change != "symlink":
-        return None  # git-subtree is a shell script
     if git is None:
+        # git-subtree is a shell script.
+        is_left_to_it = _is_message(name) or name.partition("/")[0] == "subtree-cache"
+        if under_git and is_left_to_it and change != "symlink":
+            return None
         return "only git writes in a repository's own folder"
     if git.subcommand == "clean":
         return "it belongs to a nested repository"
@@ -67,7 +68,12 @@ def objection(
         )
     if change == "remove" and (parts[0] == "worktrees" or os.path.isdir(path)):
         return None
-    if _is_needed(name, change, git):
+    links_worktree = git.subcommand == "worktree" and parts[-3:-2] == ["worktrees"]
+    if change != "symlink" and (
+        _is_needed(name, change, git) or _is_message(name) or (links_worktree and name in _WORKTREE_LINKS)
+    ):
+        return None
+    if any(_fits(name, pattern) for pattern in _PROBES):
         return None
     return "git could later run or obey that file outside the sandbox"
 
@@ -84,31 +90,31 @@ def is_hook(folder: str, path: str) -> bool:
     return name == "hooks" or _is_hook(name)
 
 
-def may_move_folder(folder: str, old: str, new: str, git: CommandLine) -> bool:
+def may_move_folder(folder: str, old: str, new: str) -> bool:
     """Its files were checked only for their old place, so the same rules must hold at the new one."""
     tops = {
         _within_repository(folder, path[len(folder) + 1 :].split("/")).partition("/")[0]
         for path in (old, new)
     }
-    return git.subcommand == "submodule--helper" or (len(tops) == 1 and tops <= _FOLDERS)
+    return len(tops) == 1 and tops <= _FOLDERS
 
 
 def _is_needed(name: str, change: Change, git: CommandLine) -> bool:
     top = name.partition("/")[0]
-    if any(_fits(name, pattern) for pattern in _PROBES):
-        return True
-    if change == "symlink":
-        return False
     if change == "write" and top in _NEVER_IN_PLACE and not name.endswith((".promisor", ".keep")):
         return False
     if change == "remove" and _is_object(name):
         return git.subcommand in _TIDIES_OBJECTS
     if name in CONFIGS:
         return change == "attributes" or (git.subcommand in _LIBRARIES and change != "remove")
-    if name in ("commondir", "gitdir"):
-        return git.subcommand == "worktree"
     name = name.removesuffix(".lock")
-    return top in _FOLDERS or name in CONFIGS or any(_fits(name, pattern) for pattern in _FILES)
+    # The plain names first, since each pattern takes a while to compile.
+    return (
+        top in _FOLDERS
+        or name in CONFIGS
+        or name in _FILES
+        or any(_fits(name, pattern) for pattern in _FILES)
+    )
 
 
 def _is_hook(name: str) -> bool:

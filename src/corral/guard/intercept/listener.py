@@ -1,7 +1,7 @@
 """Takes stopped syscalls from the kernel and answers them.
 
-One thread serves them in turn, which is quickest and needs no further locks. Before it waits for
-anything slow, it hands its place to a new thread, so that the other processes run on.
+One thread serves them one at a time, which is quickest and needs no further locks. Before it waits for
+anything slow, it starts a new thread to serve the rest, so that the other processes keep running.
 """
 
 import errno

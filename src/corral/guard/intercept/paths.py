@@ -1,4 +1,4 @@
-"""Which file a syscall's path names. The kernel's answer counts, not the spelling."""
+"""Resolves a syscall's path as the kernel would for the calling process, symlinks and mounts included."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ from corral.model.scope import Scope
 
 CWD = -100  # AT_FDCWD
 DELETED = " (deleted)"
-# What a path resolves to when it is nothing on the host: a pipe, a command's own tmpfs.
+# The path of a file that the host does not have, such as a pipe or a file on a command's own tmpfs.
 NOWHERE = ""
 
 _MAX_LINKS = 40
@@ -132,7 +132,7 @@ class Resolver:
                 elif (links := links + 1) > _MAX_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
                 elif _is_magic(status):
-                    # `self` would mean the guard, which has no pid in the sandbox's /proc.
+                    # Opened here, `self` would name the guard instead of the caller.
                     enter(f"/proc/{thread}" if name in ("self", "thread-self") else name)
                     by_descriptor = True
                 else:
