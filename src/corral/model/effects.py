@@ -161,6 +161,8 @@ class Finding(NamedTuple):
     needs: Needs = Needs()
     # No rule lifts it: the sandbox enforces it anyway, it protects corral, or nothing could undo it.
     fixed: bool = False
+    # It would have asked, and passes only because a rewind can take it back.
+    unasked: bool = False
     # For a question, the subject of the lasting rule that would spare it. Empty if none may.
     always: str = ""
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from corral.model.effects import Decision, Needs
 from corral.model.scope import PathRule, Scope
 
-PROFILES = ("default", "strict", "readonly", "ci")
+PROFILES = ("default", "strict", "readonly", "ci", "unattended")
 FILE_NAME = "corral.yaml"
 
 
@@ -155,7 +155,8 @@ class Policy(NamedTuple):
     databases: Databases = Databases()
     services: tuple[Service, ...] = ()
     # "ask" asks before every destructive verb, even where nothing of value would be lost.
-    destructive_verbs: Literal["by_loss", "ask"] = "by_loss"
+    # "unless_undoable" passes what a rewind can take back.
+    destructive_verbs: Literal["by_loss", "ask", "unless_undoable"] = "by_loss"
     # "auto" runs without the guard, and says so, where the kernel cannot offer it.
     guard: Literal["auto", "required", "off"] = "auto"
     # "auto" falls back to Landlock where bubblewrap cannot start.

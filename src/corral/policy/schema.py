@@ -294,7 +294,9 @@ KEYS = {
     ),
     "credentials": Key(_list_of(_credential), "[Secrets](credentials.md), granted by program"),
     "destructive_verbs": Key(
-        _one_of("by_loss", "ask"), "`ask` asks even where [the table](decisions.md) allows"
+        _one_of("by_loss", "ask", "unless_undoable"),
+        "`ask` asks even where [the table](decisions.md) allows; `unless_undoable` passes what a"
+        " rewind can take back",
     ),
     "rules": Key(_list_of(_rule), "Your own [rules](policy.md#rules)"),
     "approvers": Key(_approvers, "[Signers](approvals.md): each name with its `ssh-ed25519 AAAA...` key"),

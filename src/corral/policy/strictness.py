@@ -8,7 +8,7 @@ from corral.model.policy import Approval, Audit, Databases, Network, Trash
 _SCALES: dict[str, tuple[object, ...]] = {
     "scope.git": ("guarded", "auto", "readonly"),
     "scope.visible": ("all", "system"),
-    "destructive_verbs": ("by_loss", "ask"),
+    "destructive_verbs": ("unless_undoable", "by_loss", "ask"),
     "guard": ("off", "auto", "required"),
     "sandbox": ("landlock", "auto", "bubblewrap"),
     "old_landlock": (True, False),
