@@ -274,8 +274,7 @@ KEYS = {
     "scope.hidden_paths": Key(_PATHS, "Unreadable"),
     "scope.git": Key(
         _one_of("auto", "guarded", "readonly"),
-        "`readonly`: nothing writes to `.git`. `guarded`: only git does. `auto`: `guarded` for a command"
-        " that visibly changes the repository",
+        "`auto` and `guarded`: only [git](git.md) writes to `.git`. `readonly`: nothing does",
     ),
     "scope.visible": Key(_one_of("all", "system"), "`system`: only system, readable and allowed paths"),
     "scope.readable_paths": Key(_PATHS, "Shown read-only, also under `visible: system` or `/tmp`"),
