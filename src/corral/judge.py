@@ -14,17 +14,32 @@ Environment = Mapping[str, str] | None
 
 
 def script(
-    text: str, policy: Policy, cwd: str, *, env: Environment = None, sandboxed: bool = True
+    text: str,
+    policy: Policy,
+    cwd: str,
+    *,
+    env: Environment = None,
+    sandboxed: bool = True,
+    guarded: bool = True,
 ) -> Verdict:
-    """`sandboxed` is false where only a hook judges, and the command then runs unconfined."""
-    world = _world(policy, env, sandboxed)
+    """`sandboxed` is false where only a hook judges, and the command then runs unconfined.
+
+    `guarded` is false where the kernel cannot offer the guard.
+    """
+    world = _world(policy, env, sandboxed, guarded=guarded)
     return _decide(rules.of_script(text, world, cwd), text, policy, world)
 
 
 def program(
-    argv: Sequence[str], policy: Policy, cwd: str, *, env: Environment = None, sandboxed: bool = True
+    argv: Sequence[str],
+    policy: Policy,
+    cwd: str,
+    *,
+    env: Environment = None,
+    sandboxed: bool = True,
+    guarded: bool = True,
 ) -> Verdict:
-    world = _world(policy, env, sandboxed)
+    world = _world(policy, env, sandboxed, guarded=guarded)
     return _decide(rules.of_program(tuple(argv), world, cwd), command_line(argv), policy, world)
 
 
@@ -32,15 +47,18 @@ def effects(
     found: Iterable[Effect], text: str, policy: Policy, *, sandboxed: bool = True, live: bool = False
 ) -> Verdict:
     """Judge a tool call or, if `live`, what the guard saw. `text` is shown to a person, and hashed."""
-    return _decide(found, text, policy, _world(policy, None, sandboxed, live))
+    return _decide(found, text, policy, _world(policy, None, sandboxed, live=live))
 
 
-def _world(policy: Policy, env: Environment, sandboxed: bool, live: bool = False) -> World:
+def _world(
+    policy: Policy, env: Environment, sandboxed: bool, *, guarded: bool = False, live: bool = False
+) -> World:
     env = os.environ if env is None else env
     # `rm -rf "$APP_SECRET_DIR/"` must be judged with the empty value that the command will see.
     if sandboxed and not live:
         env = policy.scope.without_secrets(env)
-    return World(policy.scope, env, sandboxed=sandboxed, live=live)
+    guarded = guarded and sandboxed and policy.guard != "off"
+    return World(policy.scope, env, sandboxed=sandboxed, guarded=guarded, live=live)
 
 
 def _decide(found: Iterable[Effect], text: str, policy: Policy, world: World) -> Verdict:

@@ -109,9 +109,10 @@ def rehearse(request: Request, policy: Policy) -> None:
 
 
 def _judge(request: Request, policy: Policy) -> Verdict:
+    guarded = _is_guarded(policy)
     if request.script is None:
-        return judge.program(request.argv, policy, request.cwd, env=request.env)
-    return judge.script(request.script, policy, request.cwd, env=request.env)
+        return judge.program(request.argv, policy, request.cwd, env=request.env, guarded=guarded)
+    return judge.script(request.script, policy, request.cwd, env=request.env, guarded=guarded)
 
 
 def _act(request: Request) -> gate.Act:

@@ -22,15 +22,23 @@ class World:
     """Files as a command will see them. It remembers what it saw, so make a new one for each judgement.
 
     `sandboxed` is false where a hook judges a command that then runs without the sandbox.
+    `guarded` is true where the guard will see what the command does, and keep what it loses.
     `live` is true where the guard judges something that is about to happen.
     """
 
     def __init__(
-        self, scope: Scope, env: Mapping[str, str], *, sandboxed: bool = True, live: bool = False
+        self,
+        scope: Scope,
+        env: Mapping[str, str],
+        *,
+        sandboxed: bool = True,
+        guarded: bool = False,
+        live: bool = False,
     ) -> None:
         self.scope = scope
         self.env = env
         self.sandboxed = sandboxed
+        self.guarded = guarded or live
         self.live = live
         self._memory: dict[Hashable, Any] = {}
         self._names_left = MAX_NAMES
