@@ -110,6 +110,8 @@ class Effect(NamedTuple):
     # Whether it is one syscall of a running program, whose start has been judged.
     syscall: bool = False
     circumstance: Circumstance | None = None
+    # On another host or in a container, where the guard keeps nothing.
+    elsewhere: bool = False
     # HOST/DATABASE, for a statement that was read from a connection.
     database: str = ""
     # Where the command runs: its folder, or "ssh host". Empty if that is unknown.
