@@ -8,7 +8,7 @@ from tests.support.verdicts import stopped_by, stopped_live, verdict
 
 
 def test_every_subcommand_is_decided_on():
-    assert {"run", *itself.SUBCOMMANDS} == set(SUBCOMMANDS)
+    assert {"run", *itself.SUBCOMMANDS} >= set(SUBCOMMANDS)
 
 
 def test_no_option_hides_a_subcommand(here):

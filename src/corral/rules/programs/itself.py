@@ -16,10 +16,10 @@ _RUN = Spec(_VALUED, abbreviate=False, permute=False)
 
 # Each subcommand's rule. An empty one passes.
 SUBCOMMANDS = {
-    **dict.fromkeys(("check", "log", "pending", "doctor"), ""),
+    **dict.fromkeys(("check", "log", "pending", "doctor", "timeline", "changes"), ""),
     **dict.fromkeys(("approve", "reject", "serve", "keygen", "grants"), "corral.approve"),
     **dict.fromkeys(("stop", "resume"), "corral.stop"),
-    **dict.fromkeys(("undo", "trash", "hook", "mcp"), "corral.state"),
+    **dict.fromkeys(("undo", "rewind", "trash", "hook", "mcp"), "corral.state"),
     "init": "corral.setup",
     "policy": "corral.loosen",
 }
@@ -59,7 +59,7 @@ def _subcommand(call: Call, name: str, args: tuple[str, ...]) -> Iterator[Effect
     shows = word in _SHOWING.get(name, ()) and not parsed.has("--revoke")
     # An agent that runs under corral starts its own hooks and MCP servers.
     started_by_agent = name in ("hook", "mcp") and call.world.live
-    previews = name == "undo" and parsed.has("-n", "--dry-run")
+    previews = name in ("undo", "rewind") and parsed.has("-n", "--dry-run")
     shows |= (name, *args) in (("policy", "allow", "--list"), ("policy", "allow", "--list", "--json"))
     if SUBCOMMANDS[name] and not (
         shows or previews or started_by_agent or args[:1] in (("--help",), ("-h",))
