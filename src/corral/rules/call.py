@@ -52,4 +52,4 @@ class Call(NamedTuple):
         effect = Effect(
             rule.id, rule.verb, rule.risk, self.argv, rule.reason, rule.hint, tuple(targets), rule.decision
         )
-        return effect._replace(place=self.remote or self.cwd or "", **overrides)
+        return effect._replace(place=self.remote or self.cwd or "", elsewhere=bool(self.remote), **overrides)

@@ -49,7 +49,8 @@ def effects(call: Call, inner: Call, argv: list[str], parsed: Parsed) -> Iterato
             effect = effect._replace(verb="delete", risk="destructive")
         if targets or not effect.targets:
             # The guard never sees what a container does.
-            yield effect._replace(targets=tuple(targets), definite=effect.definite or effect.verb != "move")
+            definite = effect.definite or effect.verb != "move"
+            yield effect._replace(targets=tuple(targets), definite=definite, elsewhere=True)
 
 
 def _from_outside(target: Target, effect: Effect, mounts: dict[str, str]) -> Iterator[Target]:
