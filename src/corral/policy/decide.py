@@ -1,14 +1,13 @@
 """Effects to a verdict: the default decisions first, then every rule of the policy that matches."""
 
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 
 from corral import evidence
 from corral.base import locations
 from corral.base.text import count, short_path
 from corral.model.effects import UNKEPT, Decision, Effect, Finding, Tally, Target, Verdict, shown, strictest
 from corral.model.policy import Policy, Rule
-from corral.policy import defaults, matching
+from corral.policy import allowing, defaults, matching
 from corral.store import counters
 
 HOUR = 3600
@@ -121,22 +120,13 @@ def _lifts(rule: Rule, finding: Finding, hits: list[Effect], read: Reader) -> bo
         or not any(h.argv == effect.argv and h.rule == effect.rule for h in hits)
     ):
         return False
-    if not rule.match.command or rule.match.rule or rule.match.verb or rule.match.risk:
+    if not rule.match.command:
         return True
+    any_rule = bool(rule.match.rule or rule.match.verb or rule.match.risk)
     if effect.rule in defaults.REDIRECTION_RULES:
-        return bool(rule.match.path)
+        return any_rule or bool(rule.match.path)
     patterns = [words for words in rule.match.command if matching.is_command(words, effect.argv)]
-    return any(_foreseen(effect, [e for e in read(words) if e.rule != "run"]) for words in patterns)
-
-
-def _foreseen(effect: Effect, named: list[Effect]) -> bool:
-    # Words that ask nothing by themselves ("kubectl") stand for all that the program does.
-    if not named:
-        return True
-    globs = [t.path for e in named if e.rule == effect.rule for t in e.targets if t.path]
-    if not globs:
-        return any(e.rule == effect.rule for e in named)
-    return all(t.path and any(fnmatchcase(t.path, glob) for glob in globs) for t in effect.targets)
+    return any(allowing.covers(words, effect, read(words), any_rule=any_rule) for words in patterns)
 
 
 def _restriction(rule: Rule, hit: Effect, policy: Policy, world: evidence.World) -> Finding | None:
