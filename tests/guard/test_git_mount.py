@@ -104,6 +104,21 @@ def test_in_a_dry_run_gits_writes_go_to_the_overlay_and_nobody_elses(project):
     assert snapshot(project / ".git") == before
 
 
+@pytest.mark.parametrize(("editor", "keys"), [("vim", "iTyped\x1b:wq\r"), ("nano", "Typed\x0f\r\x18")])
+def test_an_editor_saves_the_commit_message(project, editor, keys):
+    child = project.terminal("git", "commit", "-a", env={"GIT_EDITOR": editor})
+    child.expect_exact("Please enter the commit message")
+    child.send(keys)
+    shown = child.before + child.read()
+    assert child.wait() == 0 and "corral:" not in shown and "unwritable" not in shown, shown
+    assert project.git("log", "-1", "--format=%s") == "Typed\n"
+
+
+def test_a_repository_that_a_group_shares(project):
+    works(project, f"git init -q --shared=group; {COMMIT}; git worktree add -q build/side feature")
+    assert (project / ".git/worktrees").stat().st_mode & 0o2070 == 0o2070
+
+
 def test_a_partial_clone_fetches_what_a_reading_command_lacks(project):
     project.git("config", "uploadpack.allowFilter", "true")
     project.git("clone", "-q", "--filter=blob:none", f"file://{project.path}", "../partial")

@@ -71,6 +71,8 @@ def test_only_what_can_change_something_leaves_the_kernel(machine):
     assert answer("openat", 0, 0, os.O_RDONLY | os.O_CLOEXEC) == bpf.ALLOW
     assert answer("openat", 0, 0, os.O_RDONLY, extras=seccomp.Extras(reads=True)) == bpf.NOTIFY
     assert answer("openat", 0, 0, os.O_TRUNC) == answer("unlinkat") == answer("execve") == bpf.NOTIFY
+    assert answer("faccessat", 0, 0, os.R_OK | os.X_OK) == answer("ioctl", 3, 0x40086602) == bpf.ALLOW
+    assert answer("faccessat", 0, 0, os.W_OK) == answer("fsetxattr") == bpf.NOTIFY
     assert answer("utimensat", 3, 0) == answer("prctl", 15) == bpf.ALLOW
     assert {answer("fchmod", 3, mode) for mode in (0o644, 0o100755, 0o664, 0o775)} == {bpf.ALLOW}
     assert {answer("fchmod", 3, mode) for mode in (0, 0o777, 0o4755)} == {bpf.NOTIFY}

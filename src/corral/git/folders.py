@@ -9,6 +9,8 @@ from corral.base.locations import inside
 
 # How messages name the origin of the rule that denies a hook.
 HOOKS = "git's hooks"
+# The socket of git's file system monitor, which only tells which files have changed.
+FSMONITOR_SOCKET = "/fsmonitor--daemon.ipc"
 # Where jj keeps its git repository if there is no `.git`.
 JJ_STORE = ".jj/repo/store/git"
 # These can name programs, or another repository, for the host's jj.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from corral.base import confinement
 from corral.base.errors import REFUSED
+from corral.git.folders import FSMONITOR_SOCKET
 from corral.guard.files.zones import Zones
 from corral.guard.intercept import forced_exit
 from corral.guard.intercept.arguments import Arguments, Reader, after_path, detail, signed
@@ -35,8 +36,6 @@ _RESOLVE_IN_ROOT = 0x10
 _FALLOC_KEEP_SIZE, _FALLOC_UNSHARE_RANGE = 0x01, 0x40
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 _FAILED = 1
-# git's file system monitor only tells which files have changed.
-_FSMONITOR_SOCKET = "/fsmonitor--daemon.ipc"
 
 
 class Decoder:
@@ -170,12 +169,19 @@ class Decoder:
     def link_attributes(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         self._attributes(caller, call, args, follow=False)
 
+    def access(self, caller: Caller, call: Syscall, args: Arguments) -> None:
+        """git's editor asks whether it could save the message, and the read-only mount would say no."""
+        if caller.process.under_git:
+            folder, text = self._reader.place(caller.thread, call.path, args)
+            found = self._resolver.find(caller.thread, folder, text, follow=True)
+            self._events.access(caller, found, detail(call, args))
+
     def connect(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         name = self._reader.socket_name(caller.thread, args)
         if name and name[0] == "\0":
             self._sockets.connect_abstract(name)
         elif name and (found := self._resolver.find(caller.thread, CWD, name, follow=True)).status:
-            is_monitor = found.path.endswith(_FSMONITOR_SOCKET) and self._zones.of(found.path) == "git"
+            is_monitor = found.path.endswith(FSMONITOR_SOCKET) and self._zones.of(found.path) == "git"
             if not is_monitor:
                 self._sockets.connect(found)
 

@@ -111,6 +111,10 @@ class FileEvents:
         if found.status:
             self.files.change_attributes(caller, found, syscall)
 
+    def access(self, caller: Caller, found: Found, mode: int) -> None:
+        if found.status and self._supervised(found) and not self.boundary.is_hook(found.path):
+            self._writer.access(caller, found, mode)
+
     def _supervised(self, found: Found) -> str | None:
         """The git folder in which the supervisor would carry out the change."""
         return self._zones.supervised_folder(found.path) if self._zones.of(found.path) == "git" else None

@@ -60,7 +60,7 @@ def objection(
         return "only git writes in a repository's own folder"
     if git.subcommand == "clean":
         return "it belongs to a nested repository"
-    if change == "mkdir":
+    if change == "mkdir" or (change == "attributes" and os.path.isdir(path)):
         return None
     if path == folder:
         return (

@@ -22,6 +22,7 @@ _OPEN_FLAGS = os.O_ACCMODE | os.O_CREAT | os.O_EXCL | os.O_TRUNC | os.O_APPEND |
 # A FIFO must not make the guard wait.
 _CAREFULLY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
+_ANY_ACCESS = os.R_OK | os.W_OK | os.X_OK
 _PERMISSIONS = 0o777
 # A shared repository has setgid folders.
 _FOLDER_PERMISSIONS = _PERMISSIONS | stat.S_ISGID
@@ -112,6 +113,12 @@ class Writer:
         """`times` is two struct timespec, which may say "now" or "unchanged"."""
         with self._handle(caller, found.path) as path:
             libc.call("utimensat", -1, os.fsencode(path), times, 0)
+        raise Done
+
+    def access(self, caller: Caller, found: Found, mode: int) -> NoReturn:
+        with as_caller(caller, self._listener), beside(found.path) as (folder, name):
+            if not os.access(name, mode & _ANY_ACCESS, dir_fd=folder, effective_ids=True):
+                _fail(errno.EACCES)
         raise Done
 
     @contextmanager

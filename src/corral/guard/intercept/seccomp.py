@@ -46,6 +46,8 @@ def _body(call: Syscall, extras: Extras) -> bytes:
     if call.kind == "prctl":
         # The guard cannot read a process that is not dumpable, so the request succeeds and does nothing.
         return argument(0) + when(_PR_SET_DUMPABLE, bpf.fail(0)) + ALLOW
+    if call.kind == "access" and call.detail:
+        return argument(call.detail) + bpf.when_any(os.W_OK, NOTIFY) + ALLOW
     if call.name == "ioctl":
         changes = b"".join(when(request, NOTIFY) for request in _CHANGING_IOCTLS)
         return argument(1) + changes + ALLOW if extras.descriptors else ALLOW
