@@ -56,6 +56,48 @@ scope:
     - ~/.config/containers/auth.json
     - ~/.terraform.d/credentials.tfrc.json
     - ~/.pulumi/credentials.json
+    - ~/.config/hcloud
+    - ~/.config/linode-cli
+    - ~/.config/scw
+    - ~/.config/openstack
+    - ~/.config/argocd
+    - ~/.vultr-cli.yaml
+    - ~/.aliyun
+    - ~/.bluemix/config.json
+    - ~/.s3cfg
+    - ~/.boto
+    - ~/.mc/config.json
+    - ~/.talos
+    # Hosting and other services
+    - ~/.railway/config.json
+    - ~/.supabase/access-token
+    - ~/.config/configstore/firebase-tools.json
+    - ~/.config/firebase
+    - ~/.local/share/com.vercel.cli
+    - ~/.config/netlify/config.json
+    - ~/.netlify/config.json
+    - ~/.config/.wrangler/config
+    - ~/.wrangler/config
+    - ~/.render/cli.yaml
+    - ~/.cf/config.json
+    - ~/.convex/config.json
+    - ~/.expo/state.json
+    - ~/.modal.toml
+    - ~/.clasprc.json
+    - ~/.config/clever-cloud
+    - ~/.config/planetscale
+    - ~/.config/neonctl
+    - ~/.config/turso
+    - ~/.config/atlascli
+    - ~/.databrickscfg
+    - ~/.snowflake
+    - ~/.config/stripe
+    - ~/.config/auth0
+    - ~/.twilio-cli/config.json
+    - ~/.sentryclirc
+    - ~/.circleci/cli.yml
+    - ~/.doppler
+    - ~/.infisical
     # Forges and package registries
     - ~/.git-credentials
     - ~/.config/git/credentials
@@ -70,6 +112,8 @@ scope:
     - ~/.cargo/credentials.toml
     - ~/.gem/credentials
     - ~/.cache/huggingface/token
+    - ~/.cache/huggingface/stored_tokens
+    - ~/.kaggle
     # Agents' logins
     - ~/.claude/.credentials.json
     - ~/.claude/backups

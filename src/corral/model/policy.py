@@ -32,6 +32,8 @@ class Match(NamedTuple):
     tool: tuple[str, ...] = ()
     # An operator and a number: (">", 10).
     target_count: tuple[str, int] | None = None
+    # "METHOD HOST/PATH", with globs.
+    http: tuple[str, ...] = ()
 
     @property
     def is_about_files(self) -> bool:

@@ -183,6 +183,13 @@ def _comparison(value: Value) -> tuple[str, int]:
     return operator.replace("==", "="), int(number)
 
 
+def _request(value: Value) -> str:
+    found = re.fullmatch(r"([A-Za-z*]+) +(?:https?://)?([^\s/]+)(/[^\s?#]*)?", value.text().strip())
+    if not found:
+        value.fail(f"{value.text()} is no request", 'Write "METHOD HOST/PATH", without a query; globs work.')
+    return f"{found[1].upper()} {found[2].lower()}{found[3] or '/*'}"
+
+
 def _match(value: Value) -> dict[str, Any]:
     fields = _record(
         value,
@@ -194,6 +201,7 @@ def _match(value: Value) -> dict[str, Any]:
             "path": _list_of(_path),
             "tool": _list_of(Value.text),
             "target_count": _comparison,
+            "http": _list_of(_request),
         },
     )
     if not fields or not all(fields.values()):
