@@ -192,6 +192,24 @@ def test_a_no_in_the_dialog_runs_nothing(agents, project):
     assert [(record["event"], record["command"]) for record in project.log()] == [("question", "rm -rf data")]
 
 
+def test_a_question_from_inside_a_script_reaches_the_dialog_on_the_retry(agents, project):
+    project.write("tidy.py", "import shutil\ngetattr(shutil, 'rm' + 'tree')('data')\n")
+    step = bash("python3 tidy.py")
+    with agents.in_tmux(("claude", "--permission-mode", "bypassPermissions", "go"), step, step) as (
+        screen,
+        api,
+    ):
+        assert "data/app.db" in screen.wait_for(DIALOG)
+        assert "the user will be asked" in api.results[0]
+        assert (project / "data/app.db").exists()
+        screen.press_until("Enter", lambda: api.results[1:])
+    assert not (project / "data").exists(), api.results
+    answers = [
+        record["answer"] for record in project.log() if record.get("admitted") and record.get("answer")
+    ]
+    assert [answer["channel"] for answer in answers] == ["dialog"]
+
+
 def test_the_dialog_asks_about_other_tools_too(agents, project):
     project.policy("rules: [{match: {tool: Write}, decision: ask, reason: Each new file is reviewed.}]")
     write = ("Write", {"file_path": str(project / "new.txt"), "content": "x"})

@@ -50,6 +50,19 @@ def test_the_command_is_found_whatever_it_holds(command):
     assert agent_scripts.from_claude(script)[1:] == (command, "/a b/claude-1-cwd")
 
 
+def test_a_scripts_question_is_approved_only_if_the_client_starts_the_retry_that_showed_it(project):
+    project.write("tidy.py", "import os\ngetattr(os, 'un' + 'link')('notes.txt')")
+    client, command = FakeClaude(project, CLAUDE_CODE_SESSION_ID="talk-1", **ATTENDED), "python3 tidy.py"
+    assert client.hook("Bash", command=command).stdout == ""
+    assert client.bash(command).returncode == 126
+    for _ in ("no", "no again"):
+        assert "notes.txt" in question_in(client.hook("Bash", command=command))
+    other = "python3  tidy.py"
+    assert client.hook("Bash", command=other).stdout == ""
+    assert client.bash(other).returncode == 126
+    assert (project / "notes.txt").exists()
+
+
 def test_the_dialogs_question_is_not_asked_again_and_is_good_once(project):
     client = FakeClaude(project, **ATTENDED)
     command = "rm notes.txt; echo > ran"

@@ -93,7 +93,7 @@ def _build(options: Options, workspace: str) -> MCPServer[Any]:
             return Consent(approve=False)
         # The SDK binds an answer to this text, and the hash binds the text to the state of the targets.
         shown = f"{_in_full(rehearsal.question)}\n  ({rehearsal.question.sha256[:12]})"
-        return Elicit(f"corral: this command needs your approval\n{shown}", Consent)
+        return Elicit(f"{wording.headline(rehearsal.question)}\n{shown}", Consent)
 
     async def run(
         command: Command,

@@ -78,6 +78,10 @@ def _run_tool_call(call: ClaudeScript) -> int:
     if handoff and handoff.seconds is not None:
         seconds = min(policy.approval.timeout_seconds, max(0, int(handoff.seconds) - _SPARE_SECONDS))
         policy = policy._replace(approval=policy.approval._replace(timeout_seconds=seconds))
+    if handoff and handoff.requests and not handoff.expired:
+        from corral.approval import deferred
+
+        deferred.approve(handoff.requests, policy)
     with _reporting_folder(call) as script:
         # Past its timeout the client moves on, and a command that was still waiting would run unseen.
         return _run(("bash", "-c", script), call.command, policy, handoff, may_wait=False)
@@ -149,6 +153,9 @@ def _run(
     argv: tuple[str, ...], script: str | None, policy: Policy, handoff: Handoff | None, *, may_wait: bool
 ) -> int:
     parsed = _flags()
+    how = HowToAsk(ask=_answer_from(handoff) if handoff else None, deadline=None if may_wait else 0)
+    if handoff and handoff.dialog and script:
+        how = how._replace(retry_key=handoffs.retry_key(script, os.environ.get("CLAUDE_CODE_SESSION_ID", "")))
     request = runner.Request(
         argv=argv,
         script=script,
@@ -157,7 +164,7 @@ def _run(
         reason=parsed.given.get("--reason", ""),
         conversation=agent_scripts.conversation_in(os.environ),
         timeout=parsed.timeout,
-        how_to_ask=HowToAsk(ask=_answer_from(handoff) if handoff else None, deadline=None if may_wait else 0),
+        how_to_ask=how,
     )
     return runner.run(request, policy)
 

@@ -29,7 +29,7 @@ def main(args: list[str]) -> int:
     except CorralError as error:
         return _block(settings.agent, str(error))
     if questions:
-        reason = "corral: this needs your approval\n" + "\n".join(map(wording.summary, questions))
+        reason = "\n".join(f"{wording.headline(each)}\n{wording.summary(each)}" for each in questions)
         ask = {"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason}
         _reply({"hookSpecificOutput": ask})
     elif settings.agent == "cursor":
@@ -134,9 +134,17 @@ def _hand_over(call: Call, command: str, cwd: str) -> None:
         argv, env = ("bash", "-c", "--", command), runner.original_environment()
         request = runner.Request(argv, cwd, env, command, call.how_to_ask, conversation=event.conversation)
         runner.rehearse(request, policy)
-    if call.questions:
-        gate.record_question(call.questions[-1], policy)
     asked = call.questions[-1].sha256 if call.questions else ""
+    left: dict[str, Question] = {}
+    if call.has_dialog and handoffs.is_retry(key := handoffs.retry_key(command, event.conversation)):
+        from corral.approval import deferred
+
+        left = deferred.left_by(key, policy)
+    call.questions += left.values()
+    for question in call.questions:
+        gate.record_question(question, policy)
     seconds = claude.seconds_for(event.arguments) if event.tool == "Bash" else None
-    handoff = handoffs.Handoff(call.started_in, asked, True, "dialog", seconds)
+    handoff = handoffs.Handoff(
+        call.started_in, asked, True, "dialog", seconds, dialog=call.has_dialog, requests=list(left)
+    )
     handoffs.leave(claude.pid(), command, handoff, policy.approval.expiry_seconds)

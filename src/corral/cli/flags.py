@@ -1,3 +1,0 @@
-from corral.model.flags import RUN_FLAGS
-
-__all__ = ["RUN_FLAGS"]
