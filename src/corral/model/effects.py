@@ -45,6 +45,7 @@ Circumstance = Literal[
     "save",  # new content takes the file's place
     "empty",  # it is an empty folder or a pipe
     "shelved",  # the edits that git discards have just been saved as a patch or a stash
+    "own work",  # it removes what an earlier part of the command made, or puts back that part's backup
     "put off",  # the wire will judge each statement that the program sends
 ]
 # The rule of a loss that the trash could not keep.

@@ -42,6 +42,12 @@ def of_findings(findings: Iterable[Finding]) -> tuple[Permit, ...]:
     return tuple(Permit(finding.rule, finding.effect) for finding in findings)
 
 
+def of_own_work(verdict: Verdict) -> tuple[Permit, ...]:
+    """What passed because of an earlier part of the command, which a program's start does not show."""
+    own = (effect for effect in verdict.effects if effect.circumstance == "own work")
+    return tuple(Permit(effect.rule, effect, asked=False) for effect in own)
+
+
 def of_passed(verdict: Verdict, argv: tuple[str, ...]) -> tuple[Permit, ...]:
     """A program's own effects in an admitted verdict, so that no file or statement is judged twice."""
     remote = tuple(
