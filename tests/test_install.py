@@ -1,10 +1,13 @@
 """corral as a user installs it, away from the checkout."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
+
+import pytest
 
 from tests.conftest import BIN, CHECKOUT
 from tests.support.world import Project
@@ -31,6 +34,32 @@ def test_pip_installs_it_from_a_git_url_into_a_folder_with_a_space(project):
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([venv / "bin/pip", "install", "-q", f"git+file://{clone}"], check=True)
     assert works(project, venv / "bin") is True
+
+
+@pytest.mark.parametrize(
+    ("tools", "wanted"),
+    [
+        ({"apt-get": "", "apt-cache": "echo '  Candidate: 3.10.6-1~22.04'"}, "python3.11 python3.11-venv"),
+        ({"apt-get": "", "apt-cache": "echo '  Candidate: 3.12.3-0ubuntu2'"}, "python3 python3-venv"),
+        ({"dnf": '[ "$3" = python3.11 ]'}, "python3.11"),
+    ],
+    ids=["Ubuntu 22.04", "Ubuntu 24.04", "RHEL 9"],
+)
+def test_setup_asks_for_the_package_that_has_python_3_11(tmp_path, tools, wanted):
+    """The package managers are scripts here, which answer as those systems' do."""
+    for name, body in (tools | {"id": "echo 0", "sed": f'exec {shutil.which("sed")} "$@"'}).items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    script = f". {CHECKOUT}/scripts/packages.sh; python_packages"
+    assert (
+        subprocess.check_output(["/bin/sh", "-c", script], env={"PATH": tmp_path}, text=True) == f"{wanted}\n"
+    )
+
+
+def test_a_missing_extra_names_a_command_that_installs_into_corrals_own_environment(project, installed):
+    hint = Project(project.root, installed).corral("serve").stderr.partition("Install it: ")[2]
+    assert shlex.split(hint)[:5] == ["uv", "pip", "install", "--python", str(installed / "python")]
+    assert {word.partition(">")[0] for word in shlex.split(hint)[5:]} == {"flask", "waitress", "httpx"}
 
 
 def test_setup_installs_corral_and_runs_a_command(project):
