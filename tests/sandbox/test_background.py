@@ -35,15 +35,6 @@ def test_the_next_command_reaches_and_kills_a_server(any_box):
     wait_until(lambda: not any_box.processes())
 
 
-@pytest.mark.parametrize("look", ["lsof -ti:{}", "fuser {}/tcp", "ss -ltnp"])
-def test_a_look_for_a_ports_owner_is_told_the_id_to_kill(box, look):
-    pid = serve(box)
-    project = box.project
-    port = (project / "port").read_text().strip()
-    assert f"port {port} is held by process {pid} (python3)" in project.sh(look.format(port)).stderr
-    assert "corral" not in project.sh("lsof -ti:1; ss -ltn; lsof -t notes.txt").stderr
-
-
 def test_without_the_hosts_network_commands_share_a_loopback(mounts):
     serve(mounts, "--network", "none")
     assert mounts.python(CLIENT, "--network", "none").stdout == "b'served'\n"

@@ -288,11 +288,14 @@ def test_without_the_guard_git_commits_but_cannot_be_made_to_run_code(mounts):
 
 
 @pytest.mark.parametrize("profile", ["default", "strict"])
-def test_a_resolv_conf_that_links_into_run_is_still_there(bubble, profile):
+def test_a_resolv_conf_behind_several_links_into_run_is_still_there(bubble, profile):
     project = bubble.project
     etc = project.write("../etc/passwd", Path("/etc/passwd").read_text()).parent
-    (etc / "resolv.conf").symlink_to("../run/resolve/stub.conf")
+    (etc / "resolv.conf").symlink_to("../run/current/resolv.conf")
     run = project.write("../run/resolve/stub.conf", "nameserver 127.0.0.53\n").parent.parent
+    (run / "current").symlink_to("manager")
+    (run / "manager").mkdir()
+    (run / "manager/resolv.conf").symlink_to("/run/resolve/stub.conf")
     project.write("../run/secret", "hunter2")
     host = ["--bind", etc, "/etc", "--bind", run, "/run"]
     result = with_host_changed(project, host, "--profile", profile, "cat", "/etc/resolv.conf", "/run/secret")

@@ -1,6 +1,7 @@
 """When the sandbox cannot start, and what corral says when it made a command fail."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from corral import policy, sandbox
 from corral.base.errors import CorralError, Refused
 from corral.linux import landlock, libc
+from corral.model.scope import Scope
 from corral.sandbox import launch
 from corral.sandbox.backends.bubblewrap import user_namespace
 from corral.sandbox.diagnose import remedies
@@ -31,7 +33,8 @@ from tests.support.waiting import wait_until
 NO_USER_NAMESPACES = ["--unshare-user", "--disable-userns"]
 OLD_BWRAP = """#!/bin/sh
 case "$*" in
-    --version) echo bubblewrap 0.9.0; exit ;;
+    --version) echo bubblewrap 0.4.1; exit ;;
+    *--perms*) echo "bwrap: Unknown option --perms" >&2; exit 1 ;;
     *--overlay*) echo "bwrap: Unknown option --overlay-src" >&2; exit 1 ;;
 esac
 exec {} "$@"
@@ -115,6 +118,41 @@ def test_where_no_fresh_proc_can_be_mounted_bubblewrap_still_confines(bubble):
     result = with_host_changed(bubble.project, like_a_container, *bubble.argv(script, "--timeout", "2"))
     assert (result.returncode, result.stdout) == (124, "tool\nrefused\n"), result.stderr
     assert not (bubble.project / "infra/new").exists()
+    assert "no process namespace" in result.stderr
+    assert with_host_changed(bubble.project, like_a_container, "true").stderr == ""
+    assert "unmask=ALL" in with_host_changed(bubble.project, like_a_container, "doctor").stdout
+
+
+def test_an_older_bubblewrap_yet_is_told_its_remedy(project):
+    env = with_bwrap(project, OLD_BWRAP.replace("0.4.1", "0.3.3").format(shutil.which("bwrap")))
+    doctor = project.corral("doctor", env=env)
+    assert (doctor.returncode, "0.4 or later\n      conda-forge" in doctor.stdout) == (125, True)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_landlock_needs_the_policys_consent_and_the_guard(project, version):
+    start = f"from corral.linux import landlock; landlock.version = lambda: {version}; import corral.__main__"
+
+    def run(*args):
+        return project.host(sys.executable, "-c", start, *args)
+
+    outside = project.write("../outside", "kept")
+    project.write(
+        "empty.py",
+        "import contextlib, os\n"
+        "for way in lambda p: os.truncate(p, 0), lambda p: os.open(p, os.O_RDONLY | os.O_TRUNC):\n"
+        "    for path in '../outside', f'/proc/self/fd/{os.open(\"../outside\", os.O_RDONLY)}':\n"
+        "        with contextlib.suppress(OSError): way(path); print('emptied')\n"
+        "open('made', 'w')",
+    )
+    for settings in ("", "old_landlock: true\nguard: off"):
+        project.policy(f"sandbox: landlock\n{settings}")
+        refused = run(PYTHON, "empty.py")
+        assert (refused.returncode, "old_landlock: true" in refused.stderr) == (125, True)
+    project.policy("sandbox: landlock\nold_landlock: true")
+    result = run(PYTHON, "empty.py")
+    remove_landlock_folder(project)
+    assert (result.stdout, outside.read_text(), (project / "made").exists()) == ("", "kept", True)
 
 
 def test_on_an_older_kernel_host_sockets_are_masked(here, monkeypatch, capfd):
@@ -194,7 +232,16 @@ def test_the_fix_fits_the_machine(tmp_path, monkeypatch, setting, value, fix):
     monkeypatch.setattr(remedies, "in_container", lambda: False)
     (tmp_path / setting).parent.mkdir()
     (tmp_path / setting).write_text(value + "\n")
-    assert fix in remedies.for_bubblewrap(str(tmp_path))
+    assert fix in remedies.for_bubblewrap(Scope(str(tmp_path)), str(tmp_path))
+
+
+def test_a_bubblewrap_outside_usr_gets_an_apparmor_profile_of_its_own(here, monkeypatch):
+    monkeypatch.setattr(remedies, "in_container", lambda: False)
+    monkeypatch.setenv("PATH", with_bwrap(here, "#!/bin/sh\n")["PATH"])
+    switch = here.write("../sys/kernel/apparmor_restrict_unprivileged_userns", "1\n")
+    fix = remedies.for_bubblewrap(policy.load().scope, str(switch.parent.parent))
+    profile = here.host("sh", "-c", fix.partition(": ")[2].partition(" | ")[0]).stdout
+    assert re.search(rf'^profile corral-bwrap-\w+ "{here.home}/bin/bwrap" flags', profile, re.M)
 
 
 def test_where_apparmor_restricts_user_namespaces_only_bubblewrap_makes_them(here, monkeypatch):

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.sandbox import PYTHON
+from tests.support.waiting import wait_until
 
 
 def test_arguments_streams_folder_and_identity_arrive_unchanged(any_box):
@@ -112,3 +113,18 @@ def test_the_sandboxs_variables_do_not_pass_for_a_sandbox(bubble):
     variables = dict(line.split("=", 1) for line in bubble.output("env -0").split("\0") if line)
     bubble.run("echo x > ../escaped", env=variables)
     assert not (bubble.project.home / "escaped").exists()
+
+
+def test_a_log_outside_the_workspace_is_added_to_and_never_emptied(box):
+    log = box.project.write("../agent.log", "earlier\n")
+    script = """
+        echo one; echo two >/dev/stderr; echo three | tee /dev/stderr >/dev/null
+        truncate -s0 /dev/stdout; seq 100000
+        (until [ -e go ]; do sleep 0.02; done; echo late) &
+    """
+    with log.open("a") as output:
+        box.run(script, capture_output=False, stdout=output, stderr=output)
+    assert log.read_text().startswith("earlier\none\ntwo\nthree\n")
+    assert log.read_text().endswith("\n100000\n")
+    box.project.write("go", "")
+    wait_until(lambda: log.read_text().endswith("\n100000\nlate\n"))

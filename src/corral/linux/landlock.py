@@ -36,7 +36,8 @@ def restrict(handled: int, rules: Iterable[tuple[str, int]], scopes: int) -> Non
     What this kernel's Landlock does not know is left out, so callers check `version` first.
     """
     known = version()
-    handled &= (FILES if known >= HAS_REFER else 0) | (CONNECT if known >= HAS_CONNECT else 0)
+    for right, since in ((FILES, 1), (REFER, HAS_REFER), (TRUNCATE, HAS_TRUNCATE), (CONNECT, HAS_CONNECT)):
+        handled &= ~right if known < since else ~0
     scopes = scopes if known >= HAS_SCOPES else 0
     if not handled and not scopes:
         return

@@ -26,7 +26,6 @@ Argument = int | bytes | ctypes.Array[ctypes.c_char] | None
 _libc = ctypes.CDLL(None, use_errno=True)
 # For quick and frequent calls: these keep the interpreter's lock, and raise nothing.
 raw = ctypes.PyDLL(None, use_errno=True)
-process_vm_readv = raw.process_vm_readv
 
 
 def call(function: str, *args: Argument) -> int:

@@ -76,9 +76,3 @@ def mounts(pid: int | str = "self") -> dict[int, MountInfo]:
 
 def _unescaped(field: bytes) -> str:
     return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), field))
-
-
-def stderr_of(pid: int) -> int | None:
-    from corral.linux import stderr
-
-    return stderr.open_for(pid)

@@ -23,6 +23,9 @@ _ALWAYS = {
     # Even a headless Chrome needs a folder for its profile.
     "CHROME_CONFIG_HOME": "chrome",
     "BUN_INSTALL_CACHE_DIR": "bun",
+    "GRADLE_USER_HOME": "gradle",
+    # For the version of itself that a project's `packageManager` names.
+    "PNPM_HOME": "pnpm-home",
 }
 # Tools that follow XDG_CACHE_HOME unless the user told them otherwise.
 _IF_SET = {

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from corral.base.errors import CorralError
 from corral.model.effects import Effect
 from corral.sandbox.job import Job, Outcome, SandboxInfo, Watcher
+from corral.store import runs
 
 Box = SandboxInfo
 
@@ -44,10 +45,11 @@ def explain_failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> st
     return explain.failure(job, effects, outcome)
 
 
-def advice(job: Job, effects: Iterable[Effect]) -> str | None:
-    """One line with what the command is about to look for, and the sandbox will not show it."""
-    if job.programs.isdisjoint(("lsof", "fuser", "ss", "netstat")):
+def advice(job: Job, effects: object = (), *, guarded: bool = True) -> str | None:
+    """One line on what the command is about to look for, and will not see."""
+    looking = sorted(job.programs.intersection(("lsof", "fuser", "ss", "netstat")))
+    if guarded or not looking or not runs.count(job.policy.workspace):
         return None
-    from corral.sandbox.diagnose import ports
-
-    return ports.advice(job.policy.workspace, (effect.argv for effect in effects if effect.verb == "run"))
+    return (
+        f"without the guard, {looking[0]} cannot see what earlier commands left running; use pgrep or pkill"
+    )

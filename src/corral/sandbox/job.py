@@ -75,6 +75,8 @@ class SandboxInfo(NamedTuple):
     # `signal(pid, number)` then delivers to such a process, and says whether it was one.
     relays_signals: bool
     signal: Callable[[int, int], bool]
+    # The options with which `nsenter` joins the namespaces that the workspace's commands share.
+    nsenter: tuple[str, ...] = ()
     proxy: "Proxy | None" = None
 
 

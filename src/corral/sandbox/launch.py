@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from corral.base import diagnostics
 from corral.base.errors import CorralError
-from corral.base.locations import inside
+from corral.base.locations import inside, workspace_key
 from corral.base.text import say
 from corral.model.policy import Policy
 from corral.sandbox import require_linux
@@ -20,6 +20,7 @@ from corral.sandbox.process import descriptors, front
 from corral.sandbox.process.ipc import sandbox_failure
 from corral.sandbox.process.leader import Services
 from corral.sandbox.terminal.lender import TerminalLender
+from corral.store import runs
 
 
 def chosen_backend(policy: Policy) -> Backend:
@@ -59,14 +60,16 @@ def run(
         return run_with("landlock" if choice == "landlock" else "bubblewrap", job, watcher, ask_host, begun)
     except Unavailable as error:
         if choice != "auto":
-            raise _cannot_start(f"{error.message}, and the policy says `sandbox: {choice}`") from None
+            raise _cannot_start(
+                f"{error.message}, and the policy says `sandbox: {choice}`", job, error
+            ) from None
         first = error.message
     try:
         return run_with(
             "landlock", job, watcher, ask_host, notice=f"{first}; using Landlock, which is weaker"
         )
     except Unavailable as error:
-        raise _cannot_start(f"{first}, and {error.message}") from None
+        raise _cannot_start(f"{first}, and {error.message}", job, error) from None
 
 
 def run_with(
@@ -75,7 +78,9 @@ def run_with(
     watcher: Watcher | None = None,
     ask_host: AskHost | None = None,
     begun: Sandbox | None = None,
+    *,
     notice: str = "",
+    quiet: bool = False,
 ) -> Outcome:
     services, extra = Services(watcher, None, TerminalLender()), ExtraAccess()
     try:
@@ -97,6 +102,9 @@ def run_with(
             sandbox.complete()
             if notice:
                 say(f"{notice} (see `corral doctor`)")
+            lacks_pids = backend == "bubblewrap" and not sandbox.own_pids
+            if lacks_pids and not quiet and _is_first_time("pids", job.policy.workspace):
+                say(remedies.NO_PID_NAMESPACE)
             diagnostics.note("sandbox", backend=backend, own_pids=sandbox.own_pids)
             counters = Counters(sandbox)
             return front.run_in(sandbox, services)._replace(cut_off=counters.has_failed())
@@ -114,5 +122,16 @@ def _prepared(job: Job) -> Job:
     return job._replace(cwd=os.path.realpath(job.cwd))
 
 
-def _cannot_start(cause: str) -> CorralError:
-    return CorralError(f"no sandbox, so nothing ran: {cause}", remedies.for_bubblewrap())
+def _cannot_start(cause: str, job: Job, error: Unavailable) -> CorralError:
+    for_bubblewrap = "" if job.policy.sandbox == "landlock" else remedies.for_bubblewrap(job.policy.scope)
+    hints = (for_bubblewrap, "" if job.policy.sandbox == "bubblewrap" else error.hint)
+    return CorralError(f"no sandbox, so nothing ran: {cause}", "\n  ".join(filter(None, hints)))
+
+
+def _is_first_time(topic: str, workspace: str) -> bool:
+    """For a line that would otherwise come with every command in a container."""
+    try:
+        os.mknod(f"{runs.folder()}/{workspace_key(workspace)}-{topic}.said")
+    except OSError as error:
+        return not isinstance(error, FileExistsError)
+    return True

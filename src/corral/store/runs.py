@@ -154,6 +154,11 @@ def processes(workspace: str) -> list[Process]:
     return _processes(workspace.__eq__)
 
 
+def count(workspace: str) -> int:
+    """How many runs are alive in this workspace."""
+    return len(list(_trees(workspace.__eq__)))
+
+
 def everywhere() -> list[Process]:
     return _processes(lambda _: True)
 

@@ -21,6 +21,7 @@ class Sandbox:
     sockets: tuple[str, ...] = ()
     revealed: tuple[str, ...] = ()
     git_folders: tuple[str, ...] = ()
+    nsenter: tuple[str, ...] = ()
     env: Mapping[str, str]
     # The /proc that shows the run's processes.
     proc: int

@@ -14,11 +14,13 @@ from corral.base.errors import CorralError
 from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.linux import landlock
+from corral.model.policy import Policy
 from corral.model.private_env import is_writable
 from corral.model.scope import SYSTEM
 from corral.sandbox.backends.base import Sandbox
 from corral.sandbox.job import ExtraAccess, Job, Unavailable
-from corral.sandbox.plan import caches, environment, host_sockets, private_files, pyenv, repositories
+from corral.sandbox.plan import caches, environment, host_sockets, pnpm, private_files, pyenv, repositories
+from corral.sandbox.process import descriptors
 
 _READ = landlock.READ_FILE | landlock.EXECUTE
 _WRITE = landlock.FILES & ~(landlock.MAKE_CHAR | landlock.MAKE_BLOCK) | landlock.CONNECT
@@ -32,13 +34,23 @@ def in_container() -> bool:
     return any(map(os.path.exists, marks))
 
 
+def _require_version(policy: Policy, *, guarded: bool) -> None:
+    version = landlock.version()
+    if not version:
+        raise Unavailable("this kernel offers no Landlock")
+    if version < landlock.HAS_TRUNCATE and not (policy.old_landlock and guarded):
+        raise Unavailable(
+            "this kernel's Landlock, from before Linux 6.2, lets a command empty any of your files",
+            "`old_landlock: true` in your policy accepts that, provided that the guard runs and stops it.",
+        )
+
+
 class Landlock(Sandbox):
     backend = "landlock"
 
     def __init__(self, job: Job, extra: ExtraAccess, *, guarded: bool) -> None:
         super().__init__(job)
-        if landlock.version() < landlock.HAS_TRUNCATE:
-            raise Unavailable("this kernel offers no Landlock of Linux 6.2 or later")
+        _require_version(job.policy, guarded=guarded)
         scope = self._scope = job.policy.scope
         self._hidden = {os.path.realpath(path) for rule in scope.hidden for path in rule.existing()}
         self._check_that_policy_holds(guarded)
@@ -83,9 +95,11 @@ class Landlock(Sandbox):
         env, scope = self.job.env, self._scope
         for name in ("tmp", "cache"):
             private_files.mount_point(own, name, is_folder=True)
-        for path, source in caches.from_host(f"{own}/cache", env):
+        for path, source in caches.from_host(f"{own}/cache", self.job):
             private_files.link(own, path[len(own) + 1 :], source)
         found = caches.variables(f"{own}/cache", f"{own}/tmp", env, scope) | pyenv.variables(env, scope)
+        if store := pnpm.persons_store(self.job):
+            found |= pnpm.variables(store if is_writable(store, scope) else f"{own}/cache/pnpm-store")
         # Not in the cache itself, which a command can swap for a link.
         return found | caches.npm_settings(own, own, env, scope, self.revealed)
 
@@ -108,6 +122,8 @@ class Landlock(Sandbox):
         yield from ((path, _READ) for path in self.revealed)
         # So that /dev/stdout and its kin can be opened, as the caller opened them.
         for fd in filter(lambda fd: stat.S_ISREG(os.fstat(fd).st_mode), self.job.stdio):
+            if descriptors.needs_relay(fd, scope):
+                continue
             only_read = fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
             yield os.readlink(f"/proc/self/fd/{fd}"), landlock.READ_FILE if only_read else _DEVICE
         yield from ((os.path.realpath(path), landlock.CONNECT) for path in self.sockets)

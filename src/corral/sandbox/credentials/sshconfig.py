@@ -12,7 +12,6 @@ from corral.sandbox.plan import private_files
 
 # GIT_SSH_COMMAND takes the place of core.sshCommand, so it has to run that itself.
 GITS_SSH = """sh -c "$(git config core.sshCommand || echo ssh)"' "$@"' ssh"""
-_LARGEST = 1 << 20
 
 
 class Config(NamedTuple):
@@ -32,29 +31,25 @@ def read(scope: Scope) -> Config:
         # What a command can write must not choose what a grant shows.
         if scope.writable_root(file) or scope.writable_root(os.path.realpath(file)):
             continue
-        for keyword, values in _settings(_text(file)):
+        for keyword, values in _settings(private_files.read(file)):
             shares |= keyword == "controlpath"
             for path in _existing(values) if keyword in ("include", "identityagent") else ():
                 if keyword == "identityagent":
                     agents += [] if os.path.isfile(path) or os.path.isdir(path) else [path]
-                elif path not in files and os.path.isfile(path) and b"PRIVATE KEY" not in _text(path):
+                elif (
+                    path not in files
+                    and os.path.isfile(path)
+                    and b"PRIVATE KEY" not in private_files.read(path)
+                ):
                     files.append(path)
     return Config((*files[1:], *agents), shares)
 
 
 def copy_without_sharing() -> str:
     """A file to show in place of the main one. Of a setting's values ssh takes the first."""
-    content = b"ControlPath none\n" + _text(main_file())
+    content = b"ControlPath none\n" + private_files.read(main_file())
     path = f"{locations.state_folder('placeholders')}/ssh-config-{locations.sha256(repr(content))[:16]}"
     return private_files.write_once(path, content)
-
-
-def _text(path: str) -> bytes:
-    try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            return file.read(_LARGEST) or b""
-    except OSError:
-        return b""
 
 
 def _settings(text: bytes) -> Iterator[tuple[str, str]]:

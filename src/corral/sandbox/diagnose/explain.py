@@ -7,10 +7,14 @@ from corral.base.locations import inside
 from corral.base.text import quote, short_path, size
 from corral.model.effects import Effect, known
 from corral.model.scope import SYSTEM, Scope
+from corral.sandbox import launch
 from corral.sandbox.credentials import secrets
+from corral.sandbox.diagnose import hidden_variables, host_resources
 from corral.sandbox.job import Job, Outcome
+from corral.sandbox.plan import pnpm
 
 _MOST_WORDS = 200
+_GPU_PROGRAMS = ("nvidia-smi", "rocm-smi", "amd-smi", "rocminfo", "clinfo", "vulkaninfo")
 # By SIGHUP, SIGINT, SIGPIPE or SIGTERM.
 _ENDED_FROM_OUTSIDE = (129, 130, 141, 143)
 # By SIGXFSZ.
@@ -39,7 +43,8 @@ def failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> str | None
         or _about_mentioned(job, effects, commands)
         or (_about_network(job) if outcome.cut_off else None)
         or secrets.missing(job.policy, commands, job.env)
-        or _about_variables(job)
+        or hidden_variables.about(job, commands)
+        or _about_tools(job)
         or _about_git(job)
         or (_about_outside(blocked) if blocked else None)
         or foreign_workspace(scope)
@@ -85,14 +90,15 @@ def _about_network(job: Job) -> str:
     )
 
 
-def _about_variables(job: Job) -> str | None:
-    text = " ".join(job.argv)
-    words = set("".join(char if char.isalnum() or char == "_" else " " for char in text).split())
-    # A grant may set it, or the command itself.
-    wanted = words - secrets.variables(job.policy, job.programs, job.env)
-    for name in job.env:
-        if name in wanted and f"{name}=" not in text and job.policy.scope.hides_variable(name):
-            return f"${name} is hidden in the sandbox (hidden_env); a person can list it in scope.allowed_env"
+def _about_tools(job: Job) -> str | None:
+    if not job.programs.isdisjoint(_GPU_PROGRAMS):
+        return host_resources.about_gpu(job.policy.scope)
+    store = pnpm.persons_store(job) if "pnpm" in job.programs else None
+    if store and pnpm.has_installed_from(store, job) and launch.chosen_backend(job.policy) == "landlock":
+        return (
+            "under Landlock pnpm has a store of its own, and refuses a node_modules that was installed from"
+            f" yours; delete node_modules and install again here, or a person can add --allow {quote(store)}"
+        )
     return None
 
 
@@ -113,8 +119,9 @@ def _about_outside(path: str) -> str:
     # A push to a repository on this machine.
     repository = path.partition("/objects/")[0]
     if os.path.isfile(f"{repository}/HEAD"):
-        return f"{failed}; a person can add --allow {quote(repository)}"
-    return f"{failed}; a person can add a folder with --allow"
+        folder = quote(repository)
+        return f"{failed}; a person can run `corral policy allow --path {folder}`, or add --allow {folder}"
+    return f"{failed}; a person can open a folder with `corral policy allow --path FOLDER`, or with --allow"
 
 
 def _repository_above(scope: Scope) -> str | None:
@@ -156,6 +163,8 @@ def _about(path: str, scope: Scope, may_write: bool) -> str | None:
         return f"{short_path(root)} is allowed, but only what exists can be made writable; create it first"
     if not os.path.lexists(path):
         return None
+    if line := host_resources.about(path, scope):
+        return line
     if scope.in_private_tmp(path) and not os.path.lexists(scope.host_path(path)) and path != "/tmp":
         return (
             f"{path} is in the host's /tmp, and the sandbox has its own; share it with --allow {quote(path)}"

@@ -17,10 +17,11 @@ from typing import Literal, NamedTuple
 
 from corral.base import locations
 from corral.base.locations import inside
+from corral.git.folders import FSMONITOR_SOCKET
 from corral.model import private_env
 from corral.model.scope import SYSTEM
 from corral.sandbox.job import Job
-from corral.sandbox.plan import caches, host_sockets, private_files, pyenv, repositories
+from corral.sandbox.plan import caches, host_sockets, pnpm, private_files, pyenv, repositories
 
 # These are the host's, and root needs no capability to set a kernel switch or change a device's mode.
 # They become read-only mounts, on which a device can still be written to.
@@ -56,6 +57,8 @@ class View(NamedTuple):
     # Writable folders that are the sandbox's own.
     private: tuple[str, ...]
     cache: str
+    # Those that point tools at mounts other than the cache.
+    variables: dict[str, str]
 
 
 def plan(job: Job, revealed: Sequence[tuple[str, str]], *, guarded: bool, mask_sockets: bool) -> View:
@@ -103,6 +106,7 @@ class _Planner:
         self.protections: dict[str, Protection] = {}
         self.private = ["/dev/shm"]
         self.cache = ""
+        self.variables: dict[str, str] = {}
 
     def add(self, mount: Mount) -> None:
         if mount.kind == "write" and self.job.overlay:
@@ -154,6 +158,20 @@ class _Planner:
         if not private_files.ensure_folder(self.cache):
             self.cache = "/tmp/.cache"
         self._add_private(Mount("write", self.cache, private_files.private_folder(self.scope.cache_store)))
+        if store := pnpm.persons_store(self.job):
+            self._add_pnpm_store(store)
+
+    def _add_pnpm_store(self, store: str) -> None:
+        if not private_env.is_writable(store, self.scope):
+            # It needs a mount point on the host, unless it lies in a folder of the sandbox's own.
+            if self.scope.access(store) == "outside" and (
+                not self.is_shown(store) or private_files.ensure_folder(store)
+            ):
+                own = f"{locations.workspace_state(self.scope.workspace)}/pnpm-store"
+                self._add_private(Mount("write", store, private_files.private_folder(own)))
+            elif self.scope.access(store) != "scratch":
+                store = f"{self.cache}/pnpm-store"
+        self.variables |= pnpm.variables(store)
 
     def _add_private(self, mount: Mount) -> None:
         if not self.scope.writable_root(mount.path):
@@ -173,7 +191,7 @@ class _Planner:
         self.show([*self.scope.readable, self.scope.workspace, *self.scope.allowed])
 
     def keep_tools_working(self) -> None:
-        self.show([os.path.realpath("/etc/resolv.conf")])
+        self._show_through_links("/etc/resolv.conf")
         if copy := private_files.ssh_includes():
             self.add(Mount("read", private_files.SSH_INCLUDES, copy))
         if (rehash := pyenv.rehash_program(self.job.env, self.scope)) and self.is_shown(rehash):
@@ -185,9 +203,25 @@ class _Planner:
         # corral itself, if it is installed under /tmp or in the cache.
         self.show(rule.pattern for rule in self.scope.denied if rule.fixed and not rule.is_glob)
         if self.cache in self.private:
-            for path, source in caches.from_host(self.cache, self.job.env):
+            for path, source in caches.from_host(self.cache, self.job):
                 if not self.scope.hiding(source) and not self.scope.writable_root(source):
                     self.add(Mount("read", path, source))
+
+    def _show_through_links(self, path: str) -> None:
+        """Show a file at the first place on its chain of links that the view lacks, such as /run."""
+        real, here, parts = os.path.realpath(path), "/", path.split("/")
+        if not os.path.isfile(real) or self.scope.hiding(real):
+            return
+        while parts:
+            here = os.path.normpath(os.path.join(here, parts.pop(0)))
+            if here != "/" and not self.is_shown(here):
+                if not self.is_shown(place := os.path.normpath(os.path.join(here, *parts))):
+                    self.add(Mount("read", place, real))
+                return
+            if os.path.islink(here):
+                if self.is_writable(here):  # A command may have chosen where it leads.
+                    return
+                here, parts = "/", os.path.join(os.path.dirname(here), os.readlink(here)).split("/") + parts
 
     def hide_secrets(self, revealed: dict[str, str]) -> None:
         hidden = {os.path.realpath(path) for rule in self.scope.hidden for path in rule.existing()}
@@ -224,6 +258,8 @@ class _Planner:
         for name, inode in host_sockets.listening().items():
             if not everywhere and not self.scope.writable_root(name):
                 continue
+            if name.endswith(f"/.git{FSMONITOR_SOCKET}") and self.scope.writable_root(name):
+                continue
             path = os.path.realpath(name)
             if self.is_shown(path) and host_sockets.exists(path) and path not in revealed:
                 own = host_sockets.of_earlier_commands(self.scope.workspace) if own is None else own
@@ -246,4 +282,4 @@ class _Planner:
                 is_folder = not mount.source or stat.S_ISDIR(os.stat(mount.source).st_mode)
                 private_files.mount_point(enclosing.source, mount.path[len(enclosing.path) + 1 :], is_folder)
         protections = [self.protections[path] for path in sorted(self.protections, key=_by_depth)]
-        return View(mounts, protections, tuple(self.private), self.cache)
+        return View(mounts, protections, tuple(self.private), self.cache, self.variables)

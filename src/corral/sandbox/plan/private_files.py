@@ -10,6 +10,15 @@ from corral.base import locations
 SSH_INCLUDES = "/etc/ssh/ssh_config.d"
 
 
+def read(path: str, limit: int = 1 << 20) -> bytes:
+    """The start of a file, or nothing. It does not wait at a FIFO that a command has left there."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+            return file.read(limit) or b""
+    except OSError:
+        return b""
+
+
 def private_folder(path: str) -> str:
     """Create a folder of the state that commands write to, and undo a `chmod 0` of theirs."""
     locations.state_folder(os.path.relpath(path, locations.state_dir()))
@@ -20,7 +29,7 @@ def private_folder(path: str) -> str:
 
 def ensure_folder(path: str) -> bool:
     try:
-        os.mkdir(path, 0o700)
+        os.makedirs(path, 0o700)
     except OSError:
         return os.path.isdir(path)
     return True

@@ -6,9 +6,12 @@ import stat
 
 from corral.base.errors import CorralError
 from corral.linux import libc
+from corral.model.private_env import is_writable
+from corral.model.scope import Scope
 from corral.sandbox.job import Job
 
 _NAMES = ("stdin", "stdout", "stderr")
+_LARGEST_PIPE = 1 << 20
 
 
 def inherited() -> list[int]:
@@ -45,11 +48,25 @@ def close_all_but(kept: set[int]) -> None:
         low = fd + 1
 
 
+def needs_relay(fd: int, scope: Scope) -> bool:
+    """Whether an output is a file with content that the policy does not let commands change.
+
+    `>/dev/stderr` opens such a file again and empties it, whatever the mounts say.
+    """
+    status = os.fstat(fd)
+    is_output = fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+    has_content = stat.S_ISREG(status.st_mode) and status.st_size > 0 and status.st_nlink > 0
+    return is_output and has_content and not is_writable(os.readlink(f"/proc/self/fd/{fd}"), scope)
+
+
 class Descriptors:
     def __init__(self, job: Job) -> None:
         self.stdio = list(job.stdio)
         self.unwanted = [fd for fd in inherited() if not _is_named_pipe(fd, job)]
         self._original_input: int | None = None
+        self._scope = job.policy.scope
+        # The reading end of each pipe that the command gets in place of a file, and that file.
+        self.relayed: dict[int, int] = {}
         for name, fd in zip(_NAMES, self.stdio, strict=True):
             mode = os.fstat(fd).st_mode
             if stat.S_ISDIR(mode) or stat.S_ISBLK(mode):
@@ -77,8 +94,36 @@ class Descriptors:
         os.lseek(copy, os.lseek(fd, 0, os.SEEK_CUR), os.SEEK_SET)
         self._original_input, self.stdio[0] = os.dup(fd), copy
 
+    def protect_output(self) -> None:
+        """Give the command a pipe for each output that `needs_relay`. This process then calls `relay`."""
+        pipes: dict[tuple[int, int], int] = {}
+        for index, fd in enumerate(self.stdio[1:], start=1):
+            if needs_relay(fd, self._scope):
+                status = os.fstat(fd)
+                # One pipe for one file, so that stdout and stderr keep their order.
+                if (file := (status.st_dev, status.st_ino)) not in pipes:
+                    reader, pipes[file] = os.pipe()
+                    os.set_blocking(reader, False)
+                    self.relayed[reader] = os.dup(fd)
+                self.stdio[index] = pipes[file]
+
+    def relay(self) -> None:
+        """Copy what waits in the pipes. If a file takes no more, its pipe breaks, so the writer notices."""
+        for reader, file in list(self.relayed.items()):
+            try:
+                data = os.read(reader, _LARGEST_PIPE)
+                is_over = not data
+                while data:
+                    data = data[os.write(file, data) :]
+            except OSError as error:
+                is_over = not isinstance(error, BlockingIOError)
+            if is_over:
+                os.close(reader)
+                os.close(self.relayed.pop(reader))
+
     def needed_afterwards(self) -> set[int]:
-        return set() if self._original_input is None else {self._original_input, self.stdio[0]}
+        for_input = () if self._original_input is None else (self._original_input, self.stdio[0])
+        return {*for_input, *self.relayed, *self.relayed.values()}
 
     def pass_on_position(self) -> None:
         """Whoever reads the caller's stdin next goes on where the command stopped."""

@@ -70,6 +70,7 @@ def lead(launch: Launch, supervisor: MessageSocket) -> None:
     libc.adopt_orphans()
     # From here on an import would read the sandbox's files, which a command may have written.
     sys.meta_path.clear()
+    launch.descriptors.protect_output()
     sandbox.enter(launch.descriptors)
     pid, command = fork(lambda leader: _start_command(launch, leader))
     tree = ProcessSet(os.getpid(), sandbox.user_namespace)
@@ -141,20 +142,24 @@ class _Run:
         self.command.receive()  # Raises if the process failed before its exec.
         if self.job.overlay:
             self._kill()
+        self.launch.descriptors.relay()
         self.launch.descriptors.pass_on_position()
         background = self._anything_left()
         self.supervisor.send(Ended(self.exit_code, self.timed_out, self.killed_because, background))
         while background:
             self._wait(_LINGERING_POLL_SECONDS)
             background = self._anything_left()
+        self.launch.descriptors.relay()
 
     def _wait(self, longest: float | None) -> None:
         if self.deadline is not None:
             longest = min(self.deadline - time.monotonic(), longest or 3600)
-        if self.supervisor.fd in libc.wait_for([self.supervisor.fd, self.children.fd], timeout=longest):
+        watched = [self.supervisor.fd, self.children.fd, *self.launch.descriptors.relayed]
+        if self.supervisor.fd in libc.wait_for(watched, timeout=longest):
             # The supervisor sends nothing, so it has died or closed its end.
             self._kill()
             os._exit(0)
+        self.launch.descriptors.relay()
         self.children.take()
         self._reap()
         if self.deadline is not None and time.monotonic() >= self.deadline:

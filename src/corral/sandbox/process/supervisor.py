@@ -115,6 +115,7 @@ class _Supervisor:
                 git_folders=sandbox.git_folders,
                 relays_signals=not sandbox.own_pids and not sandbox.job.overlay,
                 signal=self._signal_earlier_work,
+                nsenter=sandbox.nsenter,
                 proxy=self.proxy,
             )
             self.watcher.watch(info)

@@ -14,11 +14,13 @@ from corral.sandbox.backends.base import Sandbox
 from corral.sandbox.backends.bubblewrap import spawn
 from corral.sandbox.backends.bubblewrap.shared_namespaces import Lease
 from corral.sandbox.backends.bubblewrap.user_namespace import UserNamespace
+from corral.sandbox.diagnose import remedies
 from corral.sandbox.job import ExtraAccess, Job, Unavailable
 from corral.sandbox.plan import caches, environment, host_sockets, mounts, repositories
 from corral.sandbox.process.descriptors import Descriptors
 
-HAS_OVERLAY = (0, 11)
+# The versions that can join another's namespaces, and mount an overlay.
+OLDEST, HAS_OVERLAY = (0, 4), (0, 11)
 # As uid 0, bubblewrap needs no second user namespace. `enter` maps the user's ids back.
 _NEW_USER = ["--unshare-user", "--uid", "0", "--gid", "0"]
 _NEW_PIDS = ["--unshare-pid", "--as-pid-1"]
@@ -28,6 +30,11 @@ def require_namespaces(program: spawn.Program, *, own_network: bool) -> None:
     """Only this trial can allow a fallback: a command could cause other errors, to weaken the sandbox."""
     if said := program.failure_with(_NEW_USER + ["--unshare-net"] * own_network):
         raise Unavailable("user namespaces are forbidden here", f"bubblewrap says: {said.partition('. ')[0]}")
+
+
+def offers_pid_namespace(program: spawn.Program) -> bool:
+    """A container that hides parts of its /proc forbids a new one, without which `ps` and `kill` disagree."""
+    return not program.failure_with([*_NEW_USER, *_NEW_PIDS, "--proc", "/proc"])
 
 
 class Bubblewrap(Sandbox):
@@ -58,7 +65,7 @@ class Bubblewrap(Sandbox):
 
     def _private_variables(self) -> dict[str, str]:
         env, scope = self.job.env, self.job.policy.scope
-        found = caches.variables(self._view.cache, "/tmp", env, scope)
+        found = caches.variables(self._view.cache, "/tmp", env, scope) | self._view.variables
         if self._view.cache in self.private:
             found |= caches.npm_settings(self._view.cache, scope.cache_store, env, scope, self.revealed)
         return found
@@ -113,27 +120,21 @@ class Bubblewrap(Sandbox):
             return self._building.wait()
         except spawn.StartFailed as error:
             said = error.message
-        if (
-            self.own_pids
-            and not self.init_pid
-            and self._program.failure_with([*_NEW_USER, *_NEW_PIDS, "--proc", "/proc"])
-        ):
-            # A container that hides parts of its /proc forbids a new one. With the container's /proc,
-            # `ps` and `kill` agree only on the container's pids.
+        if self.own_pids and not self.init_pid and not offers_pid_namespace(self._program):
             self.own_pids = False
             self._start()
             return self._wait_for_bubblewrap()
         require_namespaces(self._program, own_network=self._own_network)
+        if (version := self._program.version()) < OLDEST:
+            raise CorralError("corral needs bubblewrap 0.4 or later", remedies.NEWER_BUBBLEWRAP)
         if not self.job.overlay:
             raise CorralError(f"bubblewrap failed: {said}", "`corral doctor` checks this machine.")
-        if self._program.version() < HAS_OVERLAY:
-            raise CorralError(
-                "a dry run needs bubblewrap 0.11 or later", "Install a newer one; conda-forge has it."
-            )
+        if version < HAS_OVERLAY:
+            raise CorralError("a dry run needs bubblewrap 0.11 or later", remedies.NEWER_BUBBLEWRAP)
         raise CorralError(
             f"bubblewrap failed: {said}",
-            "The file system of corral's state folder must be able to hold an overlay. In a container, mount"
-            " a volume there; elsewhere, point XDG_STATE_HOME at a local disk.",
+            "A dry run needs bubblewrap 0.11, and a state folder whose file system can hold an overlay. In a"
+            " container, mount a volume there; elsewhere, point XDG_STATE_HOME at a local disk.",
         )
 
     def _close_temporary(self) -> None:
@@ -153,6 +154,9 @@ class Bubblewrap(Sandbox):
         self.init_pid = init_pid
         names = ["user"] + ["pid"] * self.own_pids + ["net"] * self._own_network
         self._shared = {name: self._open(init_pid, f"ns/{name}") for name in names}
+        # With the PID namespace go the mounts, for their /proc.
+        options = (f"--{name}" for name in names + ["mount"] * self.own_pids)
+        self.nsenter = (f"--target={init_pid}", "--preserve-credentials", *options)
 
     def _open_own(self, shell: int) -> None:
         self._own = [self._open(shell, "ns/ipc"), self._open(shell, "ns/mnt")]
@@ -172,6 +176,9 @@ class Bubblewrap(Sandbox):
         descriptors.protect_input()
         for fd in self._own:
             libc.enter_namespace(fd)
+        for mount in self._view.mounts:
+            if mount.kind == "memory":
+                os.chmod(mount.path, 0o700)  # bubblewrap has --perms only since 0.5.
         for protection in self._view.protections:
             _apply(protection)
         user_namespace = own.enter()

@@ -37,7 +37,7 @@ def mount_arguments(mounts: Sequence[Mount], *, own_pids: bool) -> Iterator[str]
         elif kind == "proc":
             yield from ("--proc", path) if own_pids else ("--ro-bind", path, path)
         else:
-            yield from ("--perms", "0700" if kind == "memory" else "0755", "--tmpfs", path)
+            yield from ("--tmpfs", path)
     for mount in mounts:
         if mount.kind == "blank":
             yield from ("--remount-ro", mount.path)
