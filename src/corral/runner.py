@@ -78,7 +78,7 @@ def _admit_and_run(request: Request, job: sandbox.Job, verdict: Verdict, begun: 
     admission = gate.admit(act, verdict, policy, how, judge_again=partial(_judge, request, policy))
     note("admitted", id=admission.id, git_writable=job.git_writable)
     job = job._replace(run_id=admission.id)
-    if advice := sandbox.advice(job, verdict.effects):
+    if advice := sandbox.advice(job, guarded=_is_guarded(policy)):
         say(advice)
     try:
         watcher = guard.create(
