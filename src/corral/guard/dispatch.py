@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 from corral.base import confinement
 from corral.base.errors import REFUSED
 from corral.git.folders import FSMONITOR_SOCKET
+from corral.guard.beyond_reach import BeyondReach
 from corral.guard.files.zones import Zones
 from corral.guard.intercept import forced_exit
 from corral.guard.intercept.arguments import Arguments, Reader, after_path, detail, signed
@@ -53,6 +54,7 @@ class Decoder:
         self._memory, self._resolver = self._reader.memory, self._reader.resolver
         self._zones = zones = Zones(job.policy.scope, sandbox)
         self._sockets = Sockets(zones, sandbox)
+        self._beyond_reach = BeyondReach(sandbox, listener, reporter)
         self._has_file_events = False
 
     @cached_property
@@ -82,7 +84,9 @@ class Decoder:
     def execute(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         if self._has_file_events:
             self.files.set_aside.settle_before_start(caller)
-        self._programs.start(caller, self._reader.start(caller.thread, call, args))
+        start = self._reader.start(caller.thread, call, args)
+        self._programs.start(caller, start)
+        self._beyond_reach.look_up_ports(caller, start)
 
     def exit(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         exit_code = REFUSED
@@ -178,6 +182,8 @@ class Decoder:
 
     def connect(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         name = self._reader.socket_name(caller.thread, args)
+        if name:
+            self._beyond_reach.explain(caller, name.removeprefix("\0").partition("\0")[0])
         if name and name[0] == "\0":
             self._sockets.connect_abstract(name)
         elif name and (found := self._resolver.find(caller.thread, CWD, name, follow=True)).status:
@@ -229,6 +235,8 @@ class Decoder:
         folder, text = self._reader.place(caller.thread, call.path, args)
         if text in ("/dev/null", "/dev/tty") and not (self._resolver.views_differ or root):
             return
+        if text.startswith("/dev/"):
+            self._beyond_reach.explain(caller, text)
         if flags & os.O_PATH or flags & os.O_TMPFILE == os.O_TMPFILE:
             return
         events = self._events

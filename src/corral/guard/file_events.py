@@ -6,6 +6,7 @@ Each method returns if the syscall may run, raises Done if it has been carried o
 import errno
 import os
 
+from corral.guard.files import shared_packages
 from corral.guard.files.boundary import Boundary
 from corral.guard.files.changes import Files
 from corral.guard.files.losses import Losses
@@ -46,6 +47,8 @@ class FileEvents:
                 self.files.create(caller, found, "create")
         elif flags & _EXCLUSIVE != _EXCLUSIVE:
             self.files.write(caller, found, truncates=bool(flags & os.O_TRUNC and found.status.st_size))
+            if found.status.st_nlink > 1 and self._zones.of(found.path) == "work":
+                shared_packages.detach(found)
         if self._is_passed_config(caller, found):
             self.drafts.open_config(caller, found, flags)
         if self._supervised(found):
