@@ -8,13 +8,13 @@ from corral.base.locations import inside
 from corral.guard.files.zones import Zones
 from corral.guard.intercept.paths import Found
 from corral.guard.process.command import Recent
-from corral.sandbox import Box
+from corral.sandbox import SandboxInfo
 
 
 class Sockets:
-    def __init__(self, zones: Zones, box: Box) -> None:
+    def __init__(self, zones: Zones, sandbox: SandboxInfo) -> None:
         self._zones = zones
-        self._granted = box.sockets
+        self._granted = sandbox.sockets
         self._abstract = Recent()
 
     def bind_abstract(self, name: str) -> None:
