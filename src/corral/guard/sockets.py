@@ -7,7 +7,6 @@ import stat
 from corral.base.locations import inside
 from corral.guard.files.zones import Zones
 from corral.guard.intercept.paths import Found
-from corral.guard.process.command import Recent
 from corral.sandbox import SandboxInfo
 
 
@@ -15,11 +14,11 @@ class Sockets:
     def __init__(self, zones: Zones, sandbox: SandboxInfo) -> None:
         self._zones = zones
         self._granted = sandbox.sockets
-        self._abstract = Recent()
+        self._abstract: set[str] = set()
 
     def bind_abstract(self, name: str) -> None:
         if not _is_bound(name):  # else the bind fails, and the name stays the host's
-            self._abstract[name] = ""
+            self._abstract.add(name)
 
     def connect_abstract(self, name: str) -> None:
         if name not in self._abstract:
