@@ -41,12 +41,12 @@ def redis(call: Call) -> Iterator[Effect]:
     else:
         piped = feeds.from_stdin(call)
         commands = [[piped]] if feeds.is_unseen(piped) else [line.split() for line in piped.splitlines()]
-    found = {rule: words for words in commands if words and (rule := _redis_rule(words))}
+    found = {rule: words for words in commands if words and (rule := redis_rule(words))}
     for rule, words in found.items():
         yield call.effect(rule, [Target(shown(" ".join(words[:3])))])
 
 
-def _redis_rule(words: Sequence[str]) -> str:
+def redis_rule(words: Sequence[str]) -> str:
     name = words[0].strip("'\"").upper()
     if not known(name):
         return "database.unseen"

@@ -1,6 +1,7 @@
 """What SQL destroys, statement by statement."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from corral.model.effects import shown
@@ -28,6 +29,18 @@ _DEFINITIONS = ("FUNCTION", "PROCEDURE", "TRIGGER", "RULE", "POLICY", "EVENT", "
 _RUN_STRINGS = ("EXECUTE", "EXEC", "PREPARE", "SP_EXECUTESQL", "DBLINK_EXEC")
 _AFTER_CONDITION = ("RETURNING", "ORDER", "LIMIT", "DELETE", "UPDATE", "SELECT", "INSERT")
 
+ADMIN_FUNCTIONS = ("PG_TERMINATE_BACKEND", "PG_CANCEL_BACKEND", "PG_DROP_REPLICATION_SLOT", "PG_PROMOTE")
+# By their first and second words.
+_ADMIN_STATEMENTS = {
+    "RESET": ("MASTER", "REPLICA", "SLAVE", "BINARY"),
+    "PURGE": ("BINARY", "MASTER"),
+    "STOP": ("REPLICA", "SLAVE"),
+    "ALTER": ("SYSTEM",),
+    "SET": ("GLOBAL", "PERSIST", "PERSIST_ONLY"),
+    "CHANGE": ("MASTER", "REPLICATION"),
+    "RESTORE": ("DATABASE",),
+}
+
 _CLIENT_COMMANDS = {
     **dict.fromkeys(("\\i", "\\ir", "\\include", "\\include_relative", "\\.", ".read"), "include"),
     **dict.fromkeys(("\\!", ".shell", ".system"), "shell"),
@@ -54,7 +67,7 @@ def acts(text: str, dialect: Dialect, nesting: int = 0) -> list[Act]:
             temporary.update(key for key in keys[3:4] if key not in ("", "IF"))
         elif not (len(keys) == 3 and keys[2] in temporary):
             new = _generated(previous, dialect, nesting) if tokens[0].text == "\\gexec" else []
-            for act in (*new, *_of_statement(tokens, dialect, nesting)):
+            for act in (*new, *of_statement(tokens, dialect, nesting)):
                 # Elsewhere a DROP commits at once, or a table may not know transactions.
                 undone = dialect in ("postgres", "sqlite") and act.kind.startswith("sql.")
                 (pending if pending is not None and undone else found).append(act)
@@ -87,7 +100,7 @@ def _is_definition(keys: list[str]) -> bool:
     return keys[0] == "CREATE" and kind in _DEFINITIONS
 
 
-def _of_statement(tokens: list[Token], dialect: Dialect, nesting: int) -> Iterator[Act]:
+def of_statement(tokens: list[Token], dialect: Dialect, nesting: int = 0) -> Iterator[Act]:
     keys = [token.key for token in tokens]
     if tokens[0].kind == "unknown":
         yield Act("database.unseen", shown(tokens[0].text))
@@ -99,6 +112,8 @@ def _of_statement(tokens: list[Token], dialect: Dialect, nesting: int) -> Iterat
         yield Act("include", "".join(token.text for token in tokens[1:]))
     elif keys.count("DELETE") + keys.count("UPDATE") > _MAX_VERBS:
         yield Act("database.unseen", _excerpt(tokens))
+    elif _administers(keys):
+        yield Act("database.stop", _excerpt(tokens))
     elif not _only_describes(keys):
         for at, key in enumerate(keys):
             if rule := _rule_at(tokens, keys, at):
@@ -106,6 +121,16 @@ def _of_statement(tokens: list[Token], dialect: Dialect, nesting: int) -> Iterat
             elif key in _RUN_STRINGS or (key == "DO" and at == 0):
                 yield from _generated(tokens[at:], dialect, nesting)
                 return
+
+
+def _administers(keys: list[str]) -> bool:
+    """Whether the statement stops or reconfigures the server, or throws its clients or its logs out."""
+    if keys[0] == "SELECT":
+        return any(key in ADMIN_FUNCTIONS and after == "(" for key, after in pairwise(keys))
+    if keys[0] == "KILL":
+        # A client sends KILL QUERY to cancel its own statement.
+        return "QUERY" not in keys
+    return keys[0] == "SHUTDOWN" or "".join(keys[1:2]) in _ADMIN_STATEMENTS.get(keys[0], ())
 
 
 def _only_describes(keys: list[str]) -> bool:

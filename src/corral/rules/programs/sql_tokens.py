@@ -66,21 +66,43 @@ def _scanner(dialect: Dialect) -> re.Pattern[str]:
     )
 
 
+@cache
+def _literals(dialect: Dialect) -> re.Pattern[str]:
+    comment, _, string, name = _DIALECTS[dialect]
+    # The lookahead lets the search skip ordinary text quickly.
+    return re.compile(
+        rf"""(?=[-/#'"`$eE])(?:(?P<kept>{name}|{comment})|(?:(?<![\w$])|(?=['"]))(?:{string}))""",
+        re.DOTALL,
+    )
+
+
+def without_strings(text: str, dialect: Dialect) -> str:
+    """The text with every string emptied: far quicker than tokens, for a statement that is mostly data."""
+    return _literals(dialect).sub(lambda found: found["kept"] or "''", text)
+
+
 def statements(text: str, dialect: Dialect) -> Iterator[list[Token]]:
     """A line for the client is a statement of its own."""
+    return (tokens for tokens, _ in statements_with_ends(text, dialect, for_client=True))
+
+
+def statements_with_ends(
+    text: str, dialect: Dialect, *, for_client: bool
+) -> Iterator[tuple[list[Token], int]]:
+    """Each statement, and where it ends. Text that has reached a server holds no lines `for_client`."""
     scanner = _scanner(dialect)
     tokens: list[Token] = []
-    last_end_of_rows = text.rfind(_END_OF_ROWS) + 1
+    last_end_of_rows = text.rfind(_END_OF_ROWS) + 1 if for_client else 0
     at = 0
     while found := scanner.search(text, at):
         kind, source, at = found.lastgroup or "", found[0], found.end()
-        if kind == "client" or source == ";":
+        if (kind == "client" and for_client) or source == ";":
             if tokens:
-                yield tokens
+                yield tokens, at
             if at < last_end_of_rows and _copies_rows(tokens):
                 at = text.index(_END_OF_ROWS, at) + len(_END_OF_ROWS)
             if kind == "client":
-                yield [Token(kind, source.strip())]
+                yield [Token(kind, source.strip())], at
             tokens = []
         elif kind == "string":
             tokens.append(Token(kind, _unquoted(source)))
@@ -89,7 +111,7 @@ def statements(text: str, dialect: Dialect) -> Iterator[list[Token]]:
         elif kind != "comment":
             tokens.append(Token(kind, source, source.upper() if kind in ("word", "mark") else ""))
     if tokens:
-        yield tokens
+        yield tokens, len(text)
 
 
 def _after_nested_comment(text: str, start: int) -> int:
