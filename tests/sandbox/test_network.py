@@ -18,8 +18,8 @@ from functools import partial
 import pytest
 
 from corral.model.policy import Network
-from corral.sandbox import network
 from corral.sandbox.network.allowlist import Allowlist
+from corral.sandbox.network.proxy import Proxy
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
@@ -62,9 +62,7 @@ def proxy():
 
     def start(*allow, answer=False, env=None):
         asked = []
-        made = network.Proxy(
-            Network("allowlist", allow), lambda *host: asked.append(host) or answer, env or {}
-        )
+        made = Proxy(Network("allowlist", allow), lambda *host: asked.append(host) or answer, env or {})
         made.asked = asked
         listeners.append(socket.create_server(made.address))
         made.serve_on(os.dup(listeners[-1].fileno()))

@@ -53,6 +53,14 @@ class Server(NamedTuple):
         return plain_host(self.host) == "localhost"
 
     @property
+    def title(self) -> str:
+        return f"{TITLES[self.protocol]} at {self.address}"
+
+    def place(self, database: str) -> str:
+        """HOST/DATABASE, as `databases.scratch` spells it."""
+        return f"{plain_host(self.host)}/{database}"
+
+    @property
     def address(self) -> str:
         if self.host.startswith("/"):
             return self.host
@@ -95,6 +103,8 @@ def in_variables(env: Mapping[str, str]) -> list[Server]:
     found = []
     for name, value in env.items():
         found += in_text(value)
+        if name == "MYSQL_UNIX_PORT":
+            found.append(Server("mysql", value, 0))
         if not (name.endswith("PORT") and value.isdecimal() and len(value) < 6):
             continue
         named = re.fullmatch(_PORT_VARIABLE, name)

@@ -1,5 +1,1 @@
-"""An allowlist of hosts. The sandbox has no route out; only a proxy in the supervisor has."""
-
-from corral.sandbox.network.proxy import Proxy
-
-__all__ = ["Proxy"]
+"""The sandbox's network: the allowlist and its proxy, and what a command needs for the relay."""

@@ -80,6 +80,12 @@ class Allowlist:
                 return True
         return False
 
+    def lists_on_any_port(self, name: str) -> bool:
+        return any(self.lists(name, entry.port or 0) for entry in self._entries)
+
+    def names(self, port: int) -> list[str]:
+        return [entry.name for entry in self._on_port(port) if entry.name and "*" not in entry.name]
+
     def may_lead_to(self, address: str, port: int) -> bool:
         """Whether a listed name may resolve to `address`. Whoever owns the name can point it anywhere."""
         found = literal(address)

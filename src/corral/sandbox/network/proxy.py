@@ -1,21 +1,20 @@
 """The proxy: one thread for each direction of each connection."""
 
+import errno
 import os
 import shlex
 import socket
 import sys
 import threading
 import time
-from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from urllib.parse import unquote, urlsplit
 
 from corral.base import text
 from corral.base.errors import CorralError
 from corral.model.policy import Network
 from corral.sandbox.credentials.sshconfig import GITS_SSH
-from corral.sandbox.network import request
+from corral.sandbox.network import onward, request
 from corral.sandbox.network.allowlist import Allowlist, literal
 from corral.sandbox.network.request import Request
 
@@ -25,6 +24,7 @@ AskHost = Callable[[str, int, str], bool]
 _PORT = 3128
 _CONNECT_SECONDS = 30
 _CONNECTIONS = 256
+_WEB_PORTS = (80, 443)
 _VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 
 
@@ -72,6 +72,37 @@ class Proxy:
         """Serve a socket that listens at `address`, until it is shut down or this process ends."""
         threading.Thread(target=self._accept, args=(socket.socket(fileno=fd),), daemon=True).start()
 
+    def admits(self, host: str, port: int) -> bool:
+        """Whether the host is listed or approved. This may ask a person."""
+        return self._allowlist.lists(host, port) or self._approved(host, port)
+
+    def listed_name(self, address: str, port: int) -> str:
+        """The list's name, if it has one, for an address that a command found in /etc/hosts or knew."""
+        if self._allowlist.lists(address, port):
+            return address
+        for name in self._allowlist.names(port):
+            with suppress(OSError, ValueError):
+                if any(
+                    found[4][0] == address
+                    for found in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
+                ):
+                    return name
+        return ""
+
+    def tunnel(self, host: str, port: int) -> socket.socket:
+        """A connection to a host that `admits` has passed, for a client that knows nothing of proxies."""
+        # A database on this machine or its network is no matter for a proxy that serves the web.
+        further = onward.proxy_for(host, self._env) if port in _WEB_PORTS else None
+        try:
+            addresses = self._addresses(
+                Request("CONNECT", host, port, "", "", []), unresolved_is_fine=bool(further)
+            )
+        except _Refusal:
+            raise PermissionError(errno.EACCES, "the name leads to an address that is not listed") from None
+        except socket.gaierror as error:
+            raise OSError(errno.EHOSTUNREACH, error.strerror) from None
+        return onward.tunnel(further, host, port) if further else _first_to_answer(addresses)
+
     def _accept(self, server: socket.socket) -> None:
         with server:
             while server.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN) and self._slots.acquire():
@@ -98,7 +129,7 @@ class Proxy:
             raise _Refusal(400, "this is a proxy, for CONNECT and for http:// addresses") from None
         client.settimeout(None)
         # Check before resolving: a DNS query alone can carry data out.
-        if not self._allowlist.lists(wanted.host, wanted.port) and not self._approved(wanted):
+        if not self.admits(wanted.host, wanted.port):
             raise _Refusal(403, f"{wanted.authority} is not in the policy's network.allow")
         server, head = self._connect(wanted)
         with server:
@@ -114,8 +145,8 @@ class Proxy:
                 _pump(server, client)
                 upward.join()
 
-    def _approved(self, wanted: Request, leads_to: str = "") -> bool:
-        key = wanted.host, wanted.port, leads_to
+    def _approved(self, host: str, port: int, leads_to: str = "") -> bool:
+        key = host, port, leads_to
         if key not in self._answers:
             with self._asking:
                 if key not in self._answers:
@@ -127,11 +158,11 @@ class Proxy:
 
     def _connect(self, wanted: Request) -> tuple[socket.socket, bytes]:
         """A connection, and the request head to send on it. A direct tunnel has no head."""
-        onward = _onward_proxy(wanted, self._env)
         try:
-            addresses = self._addresses(wanted, unresolved_is_fine=bool(onward))
-            if onward:
-                address, headers = onward
+            further = onward.proxy_for(wanted.host, self._env, "http" if wanted.path else "https")
+            addresses = self._addresses(wanted, unresolved_is_fine=bool(further))
+            if further:
+                address, headers = further
                 return _first_to_answer([address]), wanted.forwarded(to_proxy=True, extra=headers)
             return _first_to_answer(addresses), wanted.forwarded() if wanted.path else b""
         except OSError as error:
@@ -153,31 +184,11 @@ class Proxy:
         approved = wanted.host == "localhost" and not self._allowlist.lists(wanted.host, wanted.port)
         safe = [each for each in found if approved or self._allowlist.may_lead_to(each, wanted.port)]
         if not safe:
-            self._approved(wanted, found[0])  # only logs it: no approval allows this
+            self._approved(wanted.host, wanted.port, found[0])  # only logs it: no approval allows this
             raise _Refusal(
                 403, f"{wanted.host} leads to {found[0]}, which is not in the policy's network.allow"
             )
         return [(address, wanted.port) for address in safe]
-
-
-def _onward_proxy(wanted: Request, env: Mapping[str, str]) -> tuple[tuple[str, int], tuple[str, ...]] | None:
-    """The address of the proxy that corral's own environment names for this host, and its headers."""
-
-    def setting(name: str) -> str:
-        return env.get(name, env.get(name.upper(), ""))
-
-    url = setting("http_proxy" if wanted.path else "https_proxy") or setting("all_proxy")
-    if not url:
-        return None
-    direct = [name.strip().lstrip("*.").lower() for name in setting("no_proxy").split(",") if name.strip()]
-    if any(not name or f".{wanted.host}".endswith(f".{name}") for name in direct):
-        return None
-    parts = urlsplit(url if "://" in url else f"http://{url}")
-    if parts.scheme != "http" or not parts.hostname:
-        raise _Refusal(502, "corral can pass requests on only to an http:// proxy")
-    login = b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
-    headers = (f"Proxy-Authorization: Basic {login}",) if parts.username else ()
-    return (parts.hostname, parts.port or 80), headers
 
 
 def _first_to_answer(addresses: list[tuple[str, int]]) -> socket.socket:

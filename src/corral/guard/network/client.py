@@ -1,0 +1,46 @@
+"""A process that has connected, as the wire sees it: its effects go to the same reporter as a syscall's."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from corral import judge
+from corral.base.errors import Refused
+from corral.guard.intercept.listener import Listener
+from corral.guard.process import remote
+from corral.guard.process.command import Process
+from corral.guard.process.executables import as_shown
+from corral.guard.process.tree import Caller
+from corral.guard.reporter import Attempt, Reporter
+from corral.linux import proc
+from corral.model.effects import Effect
+
+
+class Client:
+    """Its methods take the guard's turn, so they are called without it."""
+
+    def __init__(self, process: Process, reporter: Reporter, listener: Listener) -> None:
+        self.process = process
+        self.argv = process.argv
+        entries = os.fsdecode(proc.read(f"{process.pid}/environ")).split("\0")
+        self.env = dict(entry.partition("=")[::2] for entry in entries)
+        self._reporter = reporter
+        self._turn = listener.turn
+
+    def admit(self, effects: Sequence[Effect], text: str, has_left: Callable[[], bool]) -> None:
+        judged = partial(judge.effects, effects, text, self._reporter.policy, live=True)
+        with self._turn:
+            try:
+                self._reporter.settle(Caller.absent(self.process), Attempt(text, judged, has_left=has_left))
+            except PermissionError as error:
+                raise Refused(self.process.command.refusal or f"refused: {error.strerror}") from None
+
+    def tell(self, message: str) -> None:
+        with self._turn:
+            if message not in self.process.command.said:
+                self.process.command.said.add(message)
+                self._reporter.tell(Caller.absent(self.process), message)
+
+    def connects_unread(self) -> None:
+        if effects := remote.put_off(self.process):
+            self.admit(effects, as_shown(self.argv), lambda: not self.process.is_alive())

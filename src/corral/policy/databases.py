@@ -1,0 +1,133 @@
+"""Which losses in a database need no question: those in scratch, and those of what commands made.
+
+Only the wire can ask the server whose a table is. So where a command's text suggests that nothing of
+value is at stake, its question is put off: the wire asks it if the facts turn out otherwise, and the
+guard asks it if the program makes a connection that the wire cannot read.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import pairwise
+
+from corral.evidence import World, listeners
+from corral.model import servers
+from corral.model.effects import Effect, shown
+from corral.model.policy import Policy
+from corral.rules import options
+from corral.store import databases
+
+_INTERPRETERS = ("python", "node", "ruby", "php", "perl")
+_HOST_VARIABLES = ("PGHOST", "MYSQL_HOST")
+_SERVER_VARIABLES = ("PGDATABASE", "PGPORT", "MYSQL_TCP_PORT", "DATABASE_URL")
+_PG_CTL = options.Spec("-D|--pgdata= -l|--log= -m|--mode= -o|--options= -t|--timeout= -p=")
+_WORD = r"[\w$]+"
+
+
+def is_scratch(place: str, policy: Policy) -> bool:
+    return any(fnmatchcase(place, glob) for glob in policy.databases.scratch)
+
+
+def program(argv: Sequence[str]) -> str:
+    """ "alembic", also for `python .venv/bin/alembic` and `python -m alembic`."""
+    names = [os.path.basename(word) for word in argv[:3] if not word.startswith("-")]
+    is_script = names[1:] and names[0].startswith(_INTERPRETERS) and "-c" not in argv[:2]
+    return names[1] if is_script else "".join(names[:1])
+
+
+def spared(effect: Effect, text: str, policy: Policy, world: World) -> Effect:
+    """The effect, allowed if there is a ground for that. `text` is the whole command."""
+    if effect.database:
+        ground = _ground(effect, policy)
+        return effect._replace(decision="allow", reason=ground) if ground else effect
+    if effect.rule == "service.stop" and _stops_own_server(effect, world):
+        return effect._replace(decision="allow", reason="the server's data was made under corral")
+    if world.guarded and _can_wait(effect) and (ground := _likely_ground(effect, text, policy, world)):
+        return effect._replace(decision="allow", reason=ground, circumstance="put off")
+    return effect
+
+
+def _ground(effect: Effect, policy: Policy) -> str:
+    if is_scratch(effect.database, policy):
+        return f"{effect.database} is a scratch database"
+    if effect.rule == "database.unread" and policy.databases.unseen == "allow":
+        return "the policy allows databases whose statements cannot be read"
+    if effect.targets and all(target.made for target in effect.targets):
+        return "it loses only what is temporary, or was made under corral"
+    return ""
+
+
+def _stops_own_server(effect: Effect, world: World) -> bool:
+    if os.path.basename(effect.argv[0]) != "pg_ctl" or not effect.place.startswith("/"):
+        return False
+    given = options.parse(effect.argv[1:], _PG_CTL).value("--pgdata") or world.env.get("PGDATA")
+    folder = world.target(given, effect.place, True).path if given else None
+    return any(server.folder == folder for server in listeners.own_databases(world))
+
+
+def _can_wait(effect: Effect) -> bool:
+    if effect.decision != "ask" or not effect.place.startswith("/") or effect.rule == "database.unseen":
+        return False
+    is_client = os.path.basename(effect.argv[0]) in servers.CLIENTS if effect.argv else False
+    return effect.rule.startswith("migration.") or (
+        is_client and effect.verb in ("drop", "kill", "configure")
+    )
+
+
+def _likely_ground(effect: Effect, text: str, policy: Policy, world: World) -> str:
+    settings = _settings(effect, text, world)
+    if not _may_be_local(effect.argv, settings):
+        return ""
+    named = {word.lower() for target in effect.targets for word in re.findall(_WORD, target.text)}
+    words = re.findall(_WORD, " ".join([*effect.argv[1:], *settings.values()]))
+    checked = "; corral checks each statement as it is sent"
+    if any(is_scratch(f"localhost/{word}", policy) for word in words if _names_database(word, named, effect)):
+        return "it seems to work on a scratch database" + checked
+    origins = databases.origins()
+    if effect.rule.startswith("migration."):
+        # Behind npm or a module's name, the program that connects is called something else.
+        programs = {os.path.basename(word) for word in effect.argv[:3]}
+        is_own = any(each.workspace == policy.workspace and each.program in programs for each in origins)
+    else:
+        is_own = not named.isdisjoint({each.label for each in origins} | _created_earlier(text, effect))
+    if is_own:
+        return "it seems to remove only what was made under corral" + checked
+    protocol = servers.CLIENTS.get(os.path.basename(effect.argv[0]))
+    for server in listeners.own_databases(world) if protocol else ():
+        places = [str(each.port or each.address) for each in server.listeners]
+        is_default = protocol and str(servers.PORTS[protocol]) in places
+        is_named = any(place in words or place in effect.argv for place in places)
+        if server.protocol == protocol and (is_named or is_default):
+            return "it seems to work on a server whose data was made under corral" + checked
+    return ""
+
+
+def _settings(effect: Effect, text: str, world: World) -> dict[str, str]:
+    """The variables that say where a client connects, with those that the command itself sets."""
+    assigned = dict(re.findall(r"\b([A-Z_]+)=['\"]?([^\s;'\"]*)", text))
+    found = {name: assigned.get(name) or world.env.get(name) for name in _HOST_VARIABLES + _SERVER_VARIABLES}
+    if not effect.rule.startswith("migration."):
+        del found["DATABASE_URL"]
+    return {name: value for name, value in found.items() if value}
+
+
+def _may_be_local(argv: Sequence[str], settings: dict[str, str]) -> bool:
+    hosts = [value for flag, value in pairwise(argv) if flag in ("-h", "--host")]
+    hosts += [found for word in argv for found in re.findall(r"(?:^-h|\bhost=)([^\s&]+)", word)]
+    hosts += [server.host for word in (*argv, *settings.values()) for server in servers.in_text(word)]
+    hosts = hosts or [settings[name] for name in _HOST_VARIABLES if name in settings]
+    return all(servers.plain_host(shown(host)) == "localhost" for host in hosts)
+
+
+def _names_database(word: str, in_statement: set[str], effect: Effect) -> bool:
+    """A table may be called test_results too."""
+    is_about_databases = effect.rule == "database.drop" or not in_statement.isdisjoint(("database", "schema"))
+    return word.lower() not in in_statement or is_about_databases
+
+
+def _created_earlier(text: str, effect: Effect) -> set[str]:
+    """The names that the command's text creates before it destroys anything."""
+    start = re.split(r"(?i)\b(?:drop|dropdb|truncate|delete|update)\b", text, maxsplit=1)[0]
+    creating = rf"(?i)\b(?:create\s+(?:\w+\s+)?(?:table|database)|createdb)\s+(?!if\b)({_WORD})"
+    return {name.lower() for name in re.findall(creating, start)}

@@ -1,0 +1,1 @@
+"""What PostgreSQL and MySQL share: reading statements, and following what they would lose."""

@@ -1,0 +1,1 @@
+"""Sockets: taking one over, moving bytes between two, and opening their TLS."""
