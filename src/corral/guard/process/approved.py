@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from corral.guard.process import remote
 from corral.guard.process.command import Process
 from corral.model.effects import DELETING, UNKEPT, Effect
 
@@ -26,6 +27,8 @@ def approval(process: Process, effect: Effect, rule: str) -> Approval | None:
         return "approved"
     if effect.rule == UNKEPT:
         return None
+    if remote.is_from_wire(effect):
+        return "approved" if remote.is_approved(process, effect, rule) else None
     if not effect.syscall:
         # A program may be started again under another name, as by a launcher.
         again = (permit for permit in process.permits if permit.effect.argv[1:] == effect.argv[1:])
@@ -47,6 +50,8 @@ def approval(process: Process, effect: Effect, rule: str) -> Approval | None:
 
 def extent(effect: Effect, rule: str) -> str | None:
     """What a yes to `rule`'s question settles for the rest of the command. None if only the effect itself."""
+    if remote.is_from_wire(effect):
+        return remote.extent(effect, rule)
     if effect.rule == UNKEPT:
         return f"unkept: {effect.losses[0].why}"
     if effect.verb in DELETING and effect.targets and all(target.path for target in effect.targets):
