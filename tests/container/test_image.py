@@ -64,8 +64,8 @@ def test_a_command_runs_as_the_owner_of_the_workspace(container, project):
     assert (done.returncode, done.stdout) == (7, f"{OWNER}\n"), done.stderr
     assert (project / "made.txt").read_text() == "from stdin"
     assert (project / "made.txt").stat().st_uid == HOST_OWNER
-    assert len(done.stderr.splitlines()) == (container.backend == "landlock")
-    assert ("Landlock" in done.stderr) == (container.backend == "landlock")
+    [notice] = done.stderr.splitlines()
+    assert ("Landlock" if container.backend == "landlock" else "no process namespace") in notice
 
 
 def test_a_background_process_is_found_by_name(container):

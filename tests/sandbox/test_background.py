@@ -2,10 +2,12 @@
 
 import os
 import signal
+import subprocess
 
 import pexpect
 import pytest
 
+from corral.sandbox.process import port_owners
 from corral.store import runs
 from tests.support.sandbox import PYTHON
 from tests.support.waiting import wait_until
@@ -33,6 +35,63 @@ def test_the_next_command_reaches_and_kills_a_server(any_box):
     killed = any_box.project.sh(f"kill {pid} && sleep 0.7 && echo outlived")
     assert (killed.returncode, killed.stdout) == (0, "outlived\n"), killed.stderr
     wait_until(lambda: not any_box.processes())
+
+
+def test_the_usual_tools_find_and_stop_an_earlier_commands_server(any_box):
+    project = any_box.project
+    for stop in ("lsof -ti:{} | xargs kill", "fuser -k -TERM {}/tcp"):
+        (project / "port").unlink(missing_ok=True)
+        pid = serve(any_box)
+        port = (project / "port").read_text().strip()
+        seen = any_box.output(f"lsof -nP -iTCP:{port} -sTCP:LISTEN; ss -ltnp 'sport = :{port}'; ! lsof -ti:1")
+        assert f"127.0.0.1:{port} (LISTEN)" in seen
+        assert f"pid={pid}," in seen
+        stopped = project.sh(stop.format(port))
+        assert stopped.returncode == 0, stopped.stderr
+        wait_until(lambda: not any_box.processes())
+
+
+def test_a_port_is_looked_up_in_the_sandboxs_own_network_and_files_are_not(bubble):
+    pid = serve(bubble, "--network", "none")
+    assert bubble.output("lsof -ti:$(cat port)", "--network", "none") == f"{pid}\n"
+    assert "/dev/null" not in bubble.run(f"lsof -i -p {pid}; lsof -c python", "--network", "none").stdout
+    bubble.configure(guard="off")
+    assert "use pgrep or pkill" in bubble.project.sh("lsof -ti:$(cat port)", "--network", "none").stderr
+
+
+def test_fuser_run_for_a_command_kills_nothing_of_the_hosts(box):
+    serve(box)
+    box.project.write("own/server.py", SERVER)
+    with subprocess.Popen([PYTHON, "server.py"], cwd=box.project / "own") as hosts:
+        wait_until(lambda: (box.project / "own/port").exists() and (box.project / "own/port").read_text())
+        box.configure(rules=[{"match": {"command": "fuser"}, "decision": "allow"}])
+        assert box.run("fuser -k $(cat own/port)/tcp").returncode == 1
+        assert hosts.poll() is None
+        hosts.kill()
+
+
+@pytest.mark.parametrize(
+    ("line", "is_query"),
+    [
+        ("lsof -t -i tcp:3000 -sTCP:LISTEN", True),
+        ("lsof -Pan -p 7 -i", True),
+        ("lsof -i :80,443 -Fp", True),
+        ("fuser -kn tcp 3000", True),
+        ("netstat -tulpn", True),
+        ("lsof -i -p 7", False),
+        ("lsof -Fi", False),
+        ("lsof -i /home", False),
+        ("lsof -i @secret.example.com", False),
+        ("fuser -k 3000", False),
+        ("fuser -km /home 1/tcp", False),
+        ("ss -xp", False),
+        ("ss -tK", False),
+        ("ss -t -D file", False),
+    ],
+)
+def test_only_questions_about_ports_are_run_for_a_command(line, is_query):
+    name, *args = line.split()
+    assert port_owners.is_query(name, args) == is_query
 
 
 def test_without_the_hosts_network_commands_share_a_loopback(mounts):

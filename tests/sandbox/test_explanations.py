@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.support.sandbox import PYTHON
+from tests.support.sandbox import PYTHON, connecting, listen, with_host_changed
 
 
 def explanation(result):
@@ -50,6 +50,41 @@ def test_a_hidden_variable_that_the_command_names(project):
     assert project.sh("exit 3", env=env).stderr == ""
     project.policy("scope: {allowed_env: [SHOP_PASSWORD]}")
     assert project.sh(script, env=env).returncode == 0
+
+
+def test_a_hidden_variable_that_a_script_or_its_module_wants(project):
+    project.write("Makefile", f"deploy:\n\t{PYTHON} tools/deploy.py\n")
+    project.write("tools/deploy.py", "import settings\n")
+    project.write("tools/settings.py", "import os\nos.environ['SHOP_TOKEN']\n")
+    env = {"SHOP_TOKEN": "hunter2", "OTHER_TOKEN": "x"}
+    assert "tools/settings.py mentions $SHOP_TOKEN" in explanation(project.sh("make deploy", env=env))
+    assert "corral: " not in project.sh("make deploy", env={"OTHER_TOKEN": "x"}).stderr
+
+
+def test_a_closed_socket_of_the_hosts(box):
+    path = box.project.home / ".s.PGSQL.5432"
+    with listen(path):
+        refused = box.python(connecting(path, path))
+        [line] = refused.stderr.splitlines()
+        assert (refused.stdout, "connect over TCP" in line) == ("False\nFalse\n", True)
+        allowed = box.python(connecting(path), *line.split()[-2:])
+        assert (allowed.stdout, allowed.stderr) == ("True\n", "")
+
+
+def test_the_display_and_the_gpu(bubble):
+    project, display = bubble.project, bubble.project.root / "X7"
+    host = ["--tmpfs", "/tmp", "--bind", display, "/tmp/.X11-unix/X7"]
+    host += ["--dev", "/dev", "--dev-bind", "/dev/zero", "/dev/nvidiactl"]
+    project.write("draw.py", connecting("/tmp/.X11-unix/X7"))
+    project.write("train.py", "open('/dev/nvidiactl', 'r+b', buffering=0)")
+    with listen(display):
+        assert "xvfb-run" in with_host_changed(project, host, PYTHON, "draw.py").stderr
+        remedy = "add /dev/nvidiactl to scope.allowed_paths"
+        assert remedy in explanation(with_host_changed(project, host, PYTHON, "train.py"))
+        assert remedy in with_host_changed(project, host, "doctor").stdout
+        bubble.configure(scope={"allowed_paths": [".", "/dev/nvidiactl"]})
+        trained = with_host_changed(project, host, PYTHON, "train.py")
+        assert (trained.returncode, trained.stderr) == (0, "")
 
 
 def test_root_in_another_users_workspace(project):

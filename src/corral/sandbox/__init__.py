@@ -45,7 +45,7 @@ def explain_failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> st
     return explain.failure(job, effects, outcome)
 
 
-def advice(job: Job, effects: object = (), *, guarded: bool = True) -> str | None:
+def advice(job: Job, *, guarded: bool) -> str | None:
     """One line on what the command is about to look for, and will not see."""
     looking = sorted(job.programs.intersection(("lsof", "fuser", "ss", "netstat")))
     if guarded or not looking or not runs.count(job.policy.workspace):
