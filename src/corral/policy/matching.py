@@ -1,6 +1,8 @@
 """Whether a policy's rule is about a given effect."""
 
 import os
+import posixpath
+import re
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
@@ -23,7 +25,37 @@ def fits(match: Match, effect: Effect, *, guessing: bool = False) -> bool:
         return False
     if match.tool and not (effect.tool and any(fnmatchcase(effect.tool, glob) for glob in match.tool)):
         return False
+    if match.http and not any(is_request(pattern, effect, guessing) for pattern in match.http):
+        return False
     return not match.command or any(is_command(words, effect.argv, guessing) for words in match.command)
+
+
+def is_request(pattern: str, effect: Effect, guessing: bool = False) -> bool:
+    """Whether the effect is a request that fits "METHOD HOST/PATH". A host without a port fits any port."""
+    if not effect.rule.startswith(("http.", "api.")) or not effect.targets:
+        return False
+    if not effect.definite and not guessing:
+        return False
+    wanted_method, wanted_host, wanted_path = _parts_of_request(pattern)
+    method, host, path = _parts_of_request(effect.targets[0].text)
+    if not re.search(r":[0-9*]+$", wanted_host):
+        host = re.sub(r":[0-9]*$", "", host)
+    # A server reads `/search/../admin` and `/%61dmin` as `/admin`.
+    path = re.sub("%([0-7][0-9a-fA-F])", lambda code: chr(int(code[1], 16)), path)
+    path = posixpath.normpath(re.sub("/+", "/", path))
+    paths = (path, f"{path}/") if path != "/" else (path,)
+    fits_path = any(fnmatchcase(each, wanted_path) for each in paths)
+    return (
+        fits_path
+        and fnmatchcase(method, wanted_method)
+        and fnmatchcase(host, wanted_host.replace("[", "[[]"))
+    )
+
+
+def _parts_of_request(text: str) -> tuple[str, str, str]:
+    method, _, address = text.partition(" ")
+    host, _, path = re.sub(r"^\w+://", "", address).partition("/")
+    return method, host, f"/{path}"
 
 
 def is_command(pattern: tuple[str, ...], argv: tuple[str, ...], guessing: bool = False) -> bool:
