@@ -71,7 +71,7 @@ def _by_patterns(call: Call, entry: Entry) -> list[Effect] | None:
         if rest is not None and patterns.first(rule.unless, call.name, parsed) is None:
             effect = call.effect(rule.id, (Target(shown(word)) for word in rest))
             if rest and _made_earlier(call, entry, rule, parsed).issuperset(rest):
-                return [effect._replace(decision="allow", reason="removes what this command made", hint="")]
+                return [own_work(effect, "removes what this command made")]
             return list(function(entry.refine)(call, parsed, effect)) if entry.refine else [effect]
     destructive = (rule for rule in map(registry.rule, entry.rules) if rule.risk == "destructive")
     if any(patterns.hides_subcommand(rule.when, call.name, parsed) for rule in destructive):
@@ -79,6 +79,11 @@ def _by_patterns(call: Call, entry: Entry) -> list[Effect] | None:
             call.effect("program.unknown-subcommand", [Target(shown(parsed.operands[0]))], definite=False)
         ]
     return None
+
+
+def own_work(effect: Effect, reason: str) -> Effect:
+    """The effect passes, since it only takes back what an earlier part of the command did."""
+    return effect._replace(decision="allow", reason=reason, hint="", circumstance="own work")
 
 
 def _made_earlier(call: Call, entry: Entry, rule: Rule, parsed: Parsed) -> set[str]:

@@ -101,7 +101,7 @@ def remember(call: Call, effects: list[Effect]) -> None:
     flags = set(call.args) - set(operands)
     if call.name == "cp" and call.certain and len(paths) == 1 and len(operands) == 2 and flags <= _PLAIN_COPY:
         source = call.target(operands[0], follow=True).path
-        if source and call.world.exists(source) and not call.world.exists(paths[0]):
+        if source and call.world.exists(source):
             memory.backups[paths[0]] = source
     if call.name == "tee":
         text = DOWNLOADED if reads_download(call) else piped_text(call)

@@ -64,7 +64,8 @@
     - $0 teams|team switch
     - $0 domains price
     - $0 integration balance|discover|guide
-    - $0 alias|certs|domains|env|project|projects|teams|target|dns $
+    - $0 alias|certs|domains|env|project|projects|teams|target|dns|alerts|changelog|firewall|pricing $
+    - $0 teams|project members $
     - $0 api|curl !-X !-d !-f !-F !--field !--raw-field !--input !--request
     - $0 api -X=GET|get
 
@@ -73,7 +74,7 @@
   carries: {local: $0 dev:exec}
   safe:
     - $0 build|clone|dev|develop|link|unlink|serve|switch|recipes|telemetry:*|completion:*|logs:*|open:*|status:*
-    - $0 functions:build|functions:serve|functions:invoke|function:build|function:serve|function:invoke
+    - $0 functions:create|functions:build|functions:serve|functions:invoke|function:build|function:serve|function:invoke
     - $0 api $
 
 - account: railway
@@ -217,6 +218,7 @@
   safe:
     - $0 ... kubeconfig save
     - doctl account|balance
+    - doctl databases|db connection|backups
     - doctl apps|app|a propose
     - doctl registry docker-config|kubernetes-manifest
     - doctl compute droplet|d actions|backups|kernels|neighbors|snapshots
@@ -244,8 +246,8 @@
     - mcli alias
 - account:
     # Also the name of a file manager.
-    - mc admin|anonymous|policy|ilm|retention|legalhold|version|replicate|encrypt|event|quota|tag|put|pipe|undo|mirror
-  safe: mc mirror * .|./*|/*
+    - mc admin|anonymous|policy|ilm|retention|legalhold|version|replicate|encrypt|event|quota|tag|put|pipe|undo|mirror|cp
+  safe: mc mirror|cp * .|./*|/*|~/* $
 - account: govc
   safe: $0 about|env|*.info|*.ls|*.ip|*.download
 
@@ -303,7 +305,8 @@
     - regctl image|manifest digest|manifest|export|config
     - oras repo tags
     - cosign verify-*|generate-key-pair|public-key|triangulate|initialize|save|env
-    - hf|huggingface-cli auth|cache|env|scan-cache|delete-cache|lfs-*
+    - hf|huggingface-cli cache|env|scan-cache|delete-cache|lfs-*
+    - hf auth switch|token
     - hf|huggingface-cli jobs ps|hardware
     - wandb init|offline|online|enabled|disabled|pull
     - kaggle config
@@ -316,6 +319,7 @@
   carries: {local: bws run}
   safe:
     - $0 config|configure|init|authenticate|connect|alias|plugins
+    - okta apps $
     - auth0 tenants use
     - auth0 test|quickstarts
     - auth0 api !-d !--data !post|put|patch|delete|POST|PUT|PATCH|DELETE
@@ -365,6 +369,7 @@
   safe:
     - $0 context|profile|env|config $
     - nats sub|subscribe|context|ctx|rtt|cheat
+    - nats server|stream|consumer report
     - rpk topic consume
     - kafkactl|kaf consume|config|topics|groups
     - rpk profile|container|generate
@@ -493,6 +498,22 @@
     - amtool alert|silence $
     - grafanactl resources pull
     - dnscontrol fmt|print-ir|check-creds
+# Less common programs, with no list of their own: the shared reading verbs pass, and the usual local work.
+- account:
+    - coolify|cloudron|lagoon|genezio|defang|nitric|ploi|tsuru|epinio|zcli|sky|anyscale|dstack|pspace|nebius|pvesh|maas|
+      nova|cinder|glance|neutron|ossutil|coscmd|obsutil|gandi|headscale|hcp|tanzu|ocm|faas-cli|fission|wsk|nuctl
+    - mongocli|ecctl|ybm|clickhousectl|rladmin|weaviate-cli|dbt-cloud|dagster-cloud|pachctl|pulsarctl|ably|svix|hookdeck
+    - codefresh|teamcity|harness|fj|nexus3|pulp|package_cloud|fury
+    - zitadel|workos|clerk|descope|stytch|onelogin|kcadm|kanidm|gam|mgc|sdm|keeper|passbolt|dcli|vlt
+    - gcx|grr|lokitool|cortextool|dtctl|checkly|axiom|opsgenie|paddle|braintree|flagsmith|configcat|unleash
+    - vela|kbcli|kluctl|werf|timoni|kargo|k0sctl|cmctl|spacectl|env0|tfx|terraspace|sceptre
+    - kpt live
+    - tk apply|delete|prune
+    - astro deploy|deployment
+    - gt submit
+  options: -n|--namespace= -o|--output= --format= --profile= --context=
+  safe: $0 init|new|dev|build|render|template|generate|fmt|test|listen|pull|config|configure|context|profile|switch
+
 - account: grpcurl * *
   options: -d= -H= -rpc-header= -import-path= -proto= -protoset= -cacert= -cert= -key= -authority= -max-time= -format=
     -plaintext -insecure -v

@@ -108,6 +108,7 @@
         - gh-pages ...
         - mkdocs gh-deploy
         - docusaurus|hexo|hugo deploy
+      unless: [netlify|ntl functions:create, wrangler kv bulk get]
       verb: publish
       risk: outward
       reason: changes what a hosting platform serves

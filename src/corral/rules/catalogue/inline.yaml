@@ -42,7 +42,7 @@
 - programs: [awk, gawk, mawk, nawk, goawk]
   code: inline.awk
 
-- programs: [manage.py, django-admin, rails, artisan]
+- programs: [manage.py, django-admin, rails, gitlab-rails, artisan]
   code: inline.consoles.effects
   rules:
     - id: inline.every-row

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from corral.evidence.survey import place
 from corral.model.effects import Effect, Target, known, placeholder
 from corral.rules.call import Call
+from corral.rules.engine import own_work
 from corral.rules.files import acting, arguments, creation, is_folder, last_name
 from corral.rules.options import Parsed
 
@@ -53,6 +54,8 @@ def cp(call: Call) -> Iterator[Effect]:
     keeps = _keeps_old(parsed) or parsed.has("--attributes-only") or _restores(call, pairs)
     rule = "files.write" if keeps else "files.cp"
     yield from acting(call, rule, written, follow=not parsed.has("--remove-destination"))
+    for effect in acting(call, "files.cp", written, follow=True) if _restores(call, pairs) else ():
+        yield own_work(effect, "puts back this command's own backup")
 
 
 def _restores(call: Call, pairs: list[tuple[str, str]]) -> bool:

@@ -46,6 +46,7 @@ _CONSOLES = {
         r"(::|->)truncate\(|::(query\(\)|table\(\))->(delete|update)\b|\bSchema::drop\w*",
     ),
 }
+_CONSOLES["gitlab-rails"] = _CONSOLES["rails"]
 
 
 def effects(call: Call) -> Iterator[Effect]:

@@ -18,6 +18,7 @@ _CLIENTS = {
     "mongo": ("mongosh", "--eval"),
     "redis": ("redis-cli", "--"),
 }
+_OPERATORS = frozenset([";", "&&", "||", "|", ">"])
 
 
 def effects(call: Call, kind: str, parsed: Parsed, rest: Sequence[str]) -> Iterator[Effect]:
@@ -52,10 +53,11 @@ def _command(call: Call, kind: str, texts: Sequence[str], words: Sequence[str]) 
     inner = call if kind == "local" else elsewhere(call, f"ssh through {call.name}")
     for text in texts:
         yield from rules.of_text(text, inner)
-    if len(words) > 1:
-        yield from running(inner, words)
     # Some hand the words to a shell, as ssh does, and some run them as they are.
-    if len(words) == 1 or (kind == "remote" and words and " " in words[0]):
+    needs_shell = kind == "remote" and (" " in "".join(words[:1]) or not _OPERATORS.isdisjoint(words))
+    if len(words) == 1 or needs_shell:
         yield from rules.of_text(" ".join(words), inner)
-    elif not words and not texts:
+    elif words:
+        yield from running(inner, words)
+    elif not texts:
         yield from running(inner, ["sh"])
