@@ -36,8 +36,8 @@ class Sockets:
         self._abstract: set[str] = set()
         self._connections: Connections | None = None
 
-    def connect(self, caller: Caller, args: Arguments) -> None:
-        name = self._reader.socket_name(caller.thread, args)
+    def connect(self, caller: Caller, args: Arguments, name: str | None) -> None:
+        """`name` is that of a unix socket. An abstract one starts with a NUL."""
         if name is None:
             self._network().to_address(caller, signed(args[0]), self._address(caller, args))
         elif name.startswith("\0"):
