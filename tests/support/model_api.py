@@ -11,7 +11,7 @@ LAST_WORD = "The script is over."
 
 
 class ModelApi:
-    """Each step is `(tool, arguments)`, or a function that gives that from the results so far."""
+    """Each step is `(tool, arguments)`, or a function of the results so far that gives one, or None."""
 
     def __init__(self, listener, steps):
         self.steps = list(steps)
@@ -40,7 +40,7 @@ class ModelApi:
         if turn not in self._calls:
             step = self.steps[turn]
             self._calls[turn] = step(results) if callable(step) else step
-        return (f"call_{turn}", *self._calls[turn])
+        return self._calls[turn] and (f"call_{turn}", *self._calls[turn])
 
 
 def _text(content):
