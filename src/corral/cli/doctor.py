@@ -12,6 +12,7 @@ from corral.base.confinement import confinement
 from corral.base.errors import FAILED, CorralError
 from corral.base.text import printable, short_path
 from corral.cli.options import policy_options
+from corral.guard.intercept import support
 from corral.model.policy import Options, Policy
 from corral.sandbox.diagnose import health, remedies
 from corral.sandbox.diagnose.health import Report
@@ -55,7 +56,12 @@ def _reports(options: Options) -> Iterator[Report]:
         return
     yield from _programs(loaded)
     about_guard = _guard(loaded)
-    yield from health.reports(loaded, guarded=about_guard.level == "ok")
+    yield from health.reports(
+        loaded,
+        guarded=about_guard.level == "ok",
+        watch=lambda job: guard.for_dry_run(job) if about_guard.level == "ok" else None,
+        landlock_obstacle=support.obstacle_under_landlock(),
+    )
     yield about_guard
     yield from agents.checks(loaded)
 
