@@ -16,6 +16,7 @@ from corral.sandbox.backends.landlock import Landlock
 from corral.sandbox.diagnose import remedies
 from corral.sandbox.diagnose.network_errors import Counters
 from corral.sandbox.job import AskHost, Backend, ExtraAccess, Job, Outcome, Unavailable, Watcher
+from corral.sandbox.network import access
 from corral.sandbox.process import descriptors, front
 from corral.sandbox.process.ipc import sandbox_failure
 from corral.sandbox.process.leader import Services
@@ -45,7 +46,9 @@ def begin(job: Job, *, guarded: bool) -> Sandbox | None:
     if policy.sandbox == "landlock" or policy.credentials or policy.network.mode == "allowlist":
         return None
     try:
-        return Bubblewrap(_prepared(job), ExtraAccess(), guarded=guarded)
+        return Bubblewrap(
+            _prepared(job), access.added_to(ExtraAccess(), job, guarded=guarded), guarded=guarded
+        )
     except (CorralError, OSError):
         return None  # `run` meets the same error, and reports it.
 
@@ -97,6 +100,8 @@ def run_with(
             proxy = Proxy(job.policy.network, ask, job.env)
             services = services._replace(proxy=proxy)
             extra = extra._replace(env={**extra.env, **proxy.environment()})
+        if not begun:
+            extra = access.added_to(extra, job, guarded=watcher is not None)
         create = Bubblewrap if backend == "bubblewrap" else Landlock
         with closing(begun or create(job, extra, guarded=watcher is not None)) as sandbox:
             sandbox.complete()
