@@ -16,18 +16,7 @@ from corral.model.effects import Effect
 from corral.sandbox.job import Job, Outcome, SandboxInfo, Watcher
 from corral.store import runs
 
-Box = SandboxInfo
-
-__all__ = [
-    "Box",
-    "Job",
-    "Outcome",
-    "SandboxInfo",
-    "Watcher",
-    "advice",
-    "explain_failure",
-    "require_linux",
-]
+__all__ = ["Job", "Outcome", "SandboxInfo", "Watcher", "advice", "explain_failure", "require_linux"]
 
 
 def require_linux() -> None:

@@ -46,9 +46,8 @@ def begin(job: Job, *, guarded: bool) -> Sandbox | None:
     if policy.sandbox == "landlock" or policy.credentials or policy.network.mode == "allowlist":
         return None
     try:
-        return Bubblewrap(
-            _prepared(job), access.added_to(ExtraAccess(), job, guarded=guarded), guarded=guarded
-        )
+        extra = access.added_to(ExtraAccess(), job, guarded=guarded)
+        return Bubblewrap(_prepared(job), extra, guarded=guarded)
     except (CorralError, OSError):
         return None  # `run` meets the same error, and reports it.
 

@@ -10,7 +10,17 @@ from corral.linux import libc
 from corral.sandbox.backends.base import Sandbox
 from corral.sandbox.job import Job, Outcome
 from corral.sandbox.process.descriptors import Descriptors
-from corral.sandbox.process.ipc import Ended, MessageSocket, Notice, Signals, Started, Stopped, collect, fork
+from corral.sandbox.process.ipc import (
+    Ended,
+    MessageSocket,
+    Notice,
+    Signals,
+    Started,
+    Stopped,
+    collect,
+    collect_later,
+    fork,
+)
 from corral.sandbox.process.leader import Launch, Services
 from corral.sandbox.process.supervisor import supervise
 from corral.sandbox.terminal.relay import Terminal
@@ -47,8 +57,7 @@ def run_in(sandbox: Sandbox, services: Services) -> Outcome:
         finally:
             signals.close()
             supervisor.close()
-        if not outcome.background:
-            collect(pid)
+        collect_later(pid)
         return outcome
     finally:
         if terminal:

@@ -14,6 +14,8 @@ from corral.sandbox.job import Unavailable
 
 _LONGEST = 1 << 17
 
+_children: set[int] = set()
+
 
 class Notice(enum.Enum):
     # From the command's process to the leader: it is inside the sandbox, and about to exec.
@@ -117,6 +119,16 @@ def shell_exit_code(wait_status: int) -> int:
 def collect(pid: int) -> None:
     with suppress(ChildProcessError):  # The caller ignores SIGCHLD.
         os.waitpid(pid, 0)
+
+
+def collect_later(pid: int) -> None:
+    """For a child that is not worth waiting for. Each call collects earlier ones that have exited."""
+    for earlier in list(_children):
+        with suppress(ChildProcessError):
+            if not os.waitpid(earlier, os.WNOHANG)[0]:
+                continue
+        _children.discard(earlier)
+    _children.add(pid)
 
 
 class Signals:

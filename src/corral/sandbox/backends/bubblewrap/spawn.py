@@ -7,19 +7,16 @@ them itself, so no signal, exit code or error message of the command passes thro
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from corral.base.errors import CorralError
 from corral.model.scope import Scope
 from corral.sandbox.job import Unavailable
 from corral.sandbox.plan.mounts import Mount
-from corral.sandbox.process import descriptors
+from corral.sandbox.process import descriptors, ipc
 
 # As process 1, bash reaps orphans while it waits, and takes no signal that it has no handler for.
 _WAIT = "trap '' INT; printf '\\0'; exec >&- 2>&-; read"
 _FLAGS = {"read": "--ro-bind", "write": "--bind", "device": "--dev-bind", "link": "--symlink"}
-
-_children: set[int] = set()
 
 
 class StartFailed(CorralError):
@@ -83,13 +80,12 @@ class Program:
 
     def _spawn(self, arguments: list[str], fds: dict[int, int]) -> int:
         """Returns the pipe of its output. Not `subprocess`, which is slow to import for every command."""
-        _reap()
         output, output_end = os.pipe()
         actions: list[tuple[int, ...]] = [(os.POSIX_SPAWN_CLOSE, fd) for fd in descriptors.inherited()]
         moves = fds | {1: output_end, 2: output_end}
         actions += [(os.POSIX_SPAWN_DUP2, source, target) for target, source in moves.items()]
         try:
-            _children.add(
+            ipc.collect_later(
                 os.posix_spawn(self.path, [self.path, *arguments], {}, file_actions=actions, setsid=True)
             )
         finally:
@@ -124,12 +120,3 @@ def _read_until(fd: int, end: bytes) -> bytes:
     while end not in data and (more := os.read(fd, 4096)):
         data += more
     return data
-
-
-def _reap() -> None:
-    """Collect earlier bubblewraps, for a caller that runs many commands."""
-    for pid in list(_children):
-        with suppress(ChildProcessError):
-            if not os.waitpid(pid, os.WNOHANG)[0]:
-                continue
-        _children.discard(pid)
