@@ -10,7 +10,6 @@ reporter            takes the effects to the judge and the gate
 
 from corral.base.errors import CorralError
 from corral.base.text import say
-from corral.guard.dry_run import DryRunGuard
 from corral.guard.intercept.support import obstacle
 from corral.guard.run import Run
 from corral.guard.watcher import Guard
@@ -39,4 +38,6 @@ def for_dry_run(job: Job) -> Watcher | None:
     """A guard that only keeps outward programs from starting. It serves one run."""
     if job.policy.guard == "off" or obstacle():
         return None
+    from corral.guard.dry_run import DryRunGuard
+
     return DryRunGuard(job)
