@@ -83,8 +83,10 @@ class Drafts:
     # The next four raise Done if they take the change. If they return, the boundary refuses it.
 
     def open_hook(self, caller: Caller, found: Found, flags: int) -> None:
-        # A shell or an agent lives on, so it would learn too late that its change was dropped.
-        may_rewrite = found.status and not flags & os.O_APPEND and caller.process.starts != Starts.ALL
+        # A changed hook fails its writer only at its exit. That is too late for a shell or an agent, and
+        # would fail a commit for a filter or hook runner that merely tried to update itself.
+        can_fail_later = caller.process.starts != Starts.ALL and not caller.process.under_git
+        may_rewrite = found.status and not flags & os.O_APPEND and can_fail_later
         is_file = stat.S_ISREG(found.status.st_mode) if found.status else flags & os.O_CREAT
         if is_file and (may_rewrite or _is_package_script(caller)):
             self._open(self._hooks, caller, found, flags)

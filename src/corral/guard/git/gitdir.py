@@ -83,11 +83,11 @@ def is_config(folder: str, path: str) -> bool:
 
 
 def is_hook(folder: str, path: str) -> bool:
-    """Whether `path` is a hook, or the hooks' folder."""
-    if "/hooks" not in path:
+    """Whether `path` is a hook, the hooks' folder, or lefthook's record of the hooks."""
+    if "hook" not in path:
         return False
     name = _within_repository(folder, path[len(folder) + 1 :].split("/"))
-    return name == "hooks" or _is_hook(name)
+    return name in ("hooks", "info/lefthook.checksum") or _is_hook(name)
 
 
 def may_move_folder(folder: str, old: str, new: str) -> bool:
