@@ -81,3 +81,12 @@ def test_the_file_system_monitor(newest, backend):
     finally:
         newest.corral("stop")
     assert not (newest / ".git/fsmonitor--daemon.ipc").exists()
+
+
+def test_the_hosts_file_system_monitor_serves_git_in_the_sandbox(newest):
+    newest.git("config", "core.fsmonitor", "true")
+    newest.git("fsmonitor--daemon", "start")
+    try:
+        assert "is watching" in works(newest, "git status -s; git fsmonitor--daemon status")
+    finally:
+        newest.git("fsmonitor--daemon", "stop")

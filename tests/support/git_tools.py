@@ -1,4 +1,4 @@
-"""The newest git, jj and husky, which Debian lacks. They are installed once for each list of versions."""
+"""The newest git, jj and hook runners, which Debian lacks. Each version is installed once."""
 
 import fcntl
 import hashlib
@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 _FROM_CONDA_FORGE = ("git=2.56.0", "jujutsu=0.40.0")
-_FROM_NPM = ("husky@9.1.7",)
 
 
 def _installed(packages, install):
@@ -35,7 +34,12 @@ def newest_git_and_jj():
 
 
 def husky_tarball():
-    return next(_installed(_FROM_NPM, ["npm", "pack", "--silent"]).glob("husky-*.tgz"))
+    return next(_installed(["husky@9.1.7"], ["npm", "pack", "--silent"]).glob("husky-*.tgz"))
+
+
+def lint_staged():
+    install = ["npm", "install", "--silent", "--prefix", ".", "--ignore-scripts"]
+    return _installed(["lint-staged@15.5.2"], install) / "node_modules/.bin/lint-staged"
 
 
 def works(project, command, *flags, **options):

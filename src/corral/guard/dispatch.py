@@ -18,6 +18,7 @@ from corral.guard.intercept.arguments import Arguments, Reader, after_path, deta
 from corral.guard.intercept.listener import Done, Listener
 from corral.guard.intercept.paths import CWD
 from corral.guard.intercept.syscalls import Syscall
+from corral.guard.process import servers
 from corral.guard.process.tree import Caller
 from corral.guard.programs import Programs
 from corral.guard.reporter import Reporter
@@ -198,6 +199,9 @@ class Decoder:
         elif name:
             found = self._resolver.find(caller.thread, CWD, name, follow=False)
             self._events.bind(caller, found, signed(args[0]))
+
+    def listen(self, caller: Caller, call: Syscall, args: Arguments) -> None:
+        servers.note_listen(caller.process)
 
     def kill(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         if self._sandbox.relays_signals and self._sandbox.signal(signed(args[0]), signed(args[1])):

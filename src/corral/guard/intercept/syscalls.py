@@ -59,6 +59,7 @@ SYSCALLS = (
     Syscall("faccessat2", 439, 439, "access", _AT, detail=2),
     Syscall("connect", 42, 203, "connect"),
     Syscall("bind", 49, 200, "bind"),
+    Syscall("listen", 50, 201, "listen"),
     Syscall("kill", 62, 129, "kill"),
     Syscall("chmod", 90, None, "attributes", _PLAIN),
     Syscall("fchmod", 91, 52, "attributes", _FD),
