@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NoReturn
 
 from corral.base import confinement
 from corral.base.errors import REFUSED
-from corral.git.folders import FSMONITOR_SOCKET
 from corral.guard.beyond_reach import BeyondReach
 from corral.guard.files.zones import Zones
 from corral.guard.intercept import forced_exit
@@ -18,11 +17,11 @@ from corral.guard.intercept.arguments import Arguments, Reader, after_path, deta
 from corral.guard.intercept.listener import Done, Listener
 from corral.guard.intercept.paths import CWD
 from corral.guard.intercept.syscalls import Syscall
+from corral.guard.network.sockets import Sockets
 from corral.guard.process import servers
 from corral.guard.process.tree import Caller
 from corral.guard.programs import Programs
 from corral.guard.reporter import Reporter
-from corral.guard.sockets import Sockets
 from corral.model import calls
 from corral.model.calls import ToolCall
 from corral.sandbox import Job, SandboxInfo
@@ -54,7 +53,7 @@ class Decoder:
         self._reader = Reader(job.policy.scope)
         self._memory, self._resolver = self._reader.memory, self._reader.resolver
         self._zones = zones = Zones(job.policy.scope, sandbox)
-        self._sockets = Sockets(zones, sandbox)
+        self.sockets = Sockets(job, sandbox, zones, self._reader, reporter, listener)
         self._beyond_reach = BeyondReach(sandbox, listener, reporter)
         self._has_file_events = False
 
@@ -185,17 +184,14 @@ class Decoder:
         name = self._reader.socket_name(caller.thread, args)
         if name:
             self._beyond_reach.explain(caller, name.removeprefix("\0").partition("\0")[0])
-        if name and name[0] == "\0":
-            self._sockets.connect_abstract(name)
-        elif name and (found := self._resolver.find(caller.thread, CWD, name, follow=True)).status:
-            is_monitor = found.path.endswith(FSMONITOR_SOCKET) and self._zones.of(found.path) == "git"
-            if not is_monitor:
-                self._sockets.connect(found)
+        self.sockets.connect(caller, args, name)
 
     def bind(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         name = self._reader.socket_name(caller.thread, args)
-        if name and name[0] == "\0":
-            self._sockets.bind_abstract(name)
+        if name is None:
+            self.sockets.bind_address(caller, args)
+        elif name.startswith("\0"):
+            self.sockets.bind_abstract(name)
         elif name:
             found = self._resolver.find(caller.thread, CWD, name, follow=False)
             self._events.bind(caller, found, signed(args[0]))

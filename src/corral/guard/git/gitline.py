@@ -10,7 +10,8 @@ from corral.model.scope import Scope
 # These run other git commands as steps of their own work, which was judged as a whole.
 _WITH_STEPS = frozenset(
     """am bisect checkout clone commit fetch gc jj maintenance merge pull push rebase receive-pack
-    remote repack revert cherry-pick stash submodule--helper switch worktree""".split()
+    remote remote-http remote-https repack revert cherry-pick stash submodule--helper switch
+    worktree""".split()
 )
 # With one of these words they run a command that the caller gave.
 _GIVEN_COMMAND = {"bisect": {"run"}, "submodule--helper": {"foreach"}, "jj": {"exec", "fix", "run"}}
