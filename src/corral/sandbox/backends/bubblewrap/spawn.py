@@ -57,46 +57,50 @@ class Program:
         # bubblewrap holds `info` too: with no reader left, SIGPIPE would kill it and orphan its child.
         fds = {0: stdin} | {fd: fd for fd in (info, info_end, *passed)}
         try:
-            output = self._spawn(["--cap-drop", "ALL", "--info-fd", str(info_end), *arguments, *shell], fds)
+            pid, output = self._spawn(
+                ["--cap-drop", "ALL", "--info-fd", str(info_end), *arguments, *shell], fds
+            )
         finally:
             os.close(info_end)
-        return Building(output, info)
+        return Building(pid, output, info)
 
     def failure_with(self, flags: Sequence[str]) -> str | None:
         """Try flags on a fixed sandbox, in which no command has a say. Returns the error, if any."""
         reader, writer = os.pipe()
+        building = self.start(["--ro-bind", "/", "/", *flags], reader)
         try:
-            self.start(["--ro-bind", "/", "/", *flags], reader).wait()
+            building.wait()
         except StartFailed as error:
             return error.message
         finally:
             os.close(reader)
             os.close(writer)
+        ipc.collect(building.pid)
         return None
 
     def version(self) -> tuple[int, ...]:
-        with open(self._spawn(["--version"], {})) as output:
+        with open(self._spawn(["--version"], {})[1]) as output:
             return tuple(int(part) for part in output.read().split()[-1].split(".") if part.isdigit())
 
-    def _spawn(self, arguments: list[str], fds: dict[int, int]) -> int:
-        """Returns the pipe of its output. Not `subprocess`, which is slow to import for every command."""
+    def _spawn(self, arguments: list[str], fds: dict[int, int]) -> tuple[int, int]:
+        """Returns its pid and its output's pipe. `subprocess` is too slow to import for every command."""
         output, output_end = os.pipe()
         actions: list[tuple[int, ...]] = [(os.POSIX_SPAWN_CLOSE, fd) for fd in descriptors.inherited()]
         moves = fds | {1: output_end, 2: output_end}
         actions += [(os.POSIX_SPAWN_DUP2, source, target) for target, source in moves.items()]
         try:
-            ipc.collect_later(
-                os.posix_spawn(self.path, [self.path, *arguments], {}, file_actions=actions, setsid=True)
-            )
+            pid = os.posix_spawn(self.path, [self.path, *arguments], {}, file_actions=actions, setsid=True)
         finally:
             os.close(output_end)
-        return output
+        ipc.collect_later(pid)
+        return pid, output
 
 
 class Building:
     """A bubblewrap at work, while its caller does something else."""
 
-    def __init__(self, output: int, info: int) -> None:
+    def __init__(self, pid: int, output: int, info: int) -> None:
+        self.pid = pid
         self._fds = [output, info]
 
     def wait(self) -> int:
@@ -105,6 +109,7 @@ class Building:
         try:
             said = _read_until(output, b"\0")
             if not said.endswith(b"\0"):
+                ipc.collect(self.pid)
                 raise StartFailed(os.fsdecode(said).strip().removeprefix("bwrap: ") or "no reason given")
             return int(json.loads(_read_until(info, b"}"))["child-pid"])
         finally:
