@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import signal
+import socket
 import struct
 import subprocess
 import sys
@@ -12,9 +13,11 @@ import psutil
 import pytest
 
 from corral.guard.intercept import seccomp, support
+from corral.guard.intercept.listener import Done, Listener
 from corral.guard.intercept.syscalls import MACHINES, SYSCALLS
 from corral.linux import bpf, proc
 from tests.support.guard import converse, run_python, script
+from tests.support.waiting import wait_until
 
 
 def evaluate(program, arch, number, *args):
@@ -189,3 +192,31 @@ def test_yama_is_named_where_it_hinders_the_guard(
     found = support.obstacle.__wrapped__(), support.obstacle_under_landlock()
     for obstacle, words in zip(found, (everywhere, under_landlock), strict=True):
         assert f"ptrace_scope {words}" in obstacle if words else obstacle is None
+
+
+INTERRUPTED = """
+import os, signal, socket, sys
+from corral.guard.intercept import seccomp
+from corral.linux import bpf
+signal.signal(signal.SIGUSR1, lambda *_: None)
+signal.siginterrupt(signal.SIGUSR1, False)
+# Only SECCOMP_FILTER_FLAG_NEW_LISTENER, as before Linux 5.19.
+listener = bpf.install(seccomp.program(bpf.MACHINE, seccomp.Extras(), only=("mkdir",)), 8)
+socket.send_fds(socket.socket(fileno=0), [b"."], [listener])
+os.mkdir(sys.argv[1])
+"""
+
+
+def test_a_call_that_was_carried_out_is_not_repeated_when_a_signal_restarts_it(tmp_path):
+    ours, theirs = socket.socketpair()
+    child = subprocess.Popen([sys.executable, "-c", INTERRUPTED, tmp_path / "made"], stdin=theirs)
+    listener = Listener(socket.recv_fds(ours, 1, 1)[1][0])
+
+    def carry_out(request, *_):
+        (tmp_path / "made").mkdir()
+        child.send_signal(signal.SIGUSR1)
+        wait_until(lambda: not listener.still_waits(request))
+        raise Done
+
+    listener.start(carry_out)
+    assert child.wait(60) == 0

@@ -17,6 +17,7 @@ _RECEIVE, _SEND, _ID_VALID, _ADD_FD, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x8008
 _CONTINUE = _SYNC_WAKE_UP = 1
 # struct seccomp_notif: id, thread, syscall number, six arguments. Then struct seccomp_notif_resp.
 _REQUEST, _ARGUMENTS, _RESPONSE = Struct("QI4xi"), Struct("32x6Q"), Struct("QqiI")
+_REGISTERS_START = 16
 
 # Given an id, a thread, a syscall's number and its arguments. If it returns, the syscall runs.
 Handler = Callable[[int, int, int, tuple[int, ...]], None]
@@ -33,6 +34,9 @@ class Listener:
     def __init__(self, fd: int) -> None:
         self._fd = fd
         self._receiver: threading.Thread | None = None
+        # Before Linux 5.19 a signal restarts a syscall even once the guard has carried it out, which must
+        # not happen twice. By thread: the registers of such a call, and its result.
+        self._undelivered: dict[int, tuple[bytes, int]] = {}
         # Held by whichever thread is touching the guard's state.
         self.turn = threading.Lock()
         with suppress(OSError):
@@ -97,24 +101,30 @@ class Listener:
                 raise
             return self._has_callers()
         request, thread, number = _REQUEST.unpack_from(buffer)
+        registers = bytes(buffer[_REGISTERS_START:])
+        interrupted, result = self._undelivered.pop(thread, (b"", 0))
         try:
+            if registers == interrupted:
+                raise Done(result)
             with self.turn:
                 self._handler(request, thread, number, _ARGUMENTS.unpack(buffer))
-            response = _RESPONSE.pack(request, 0, 0, _CONTINUE)
-        except OSError as error:
-            response = _RESPONSE.pack(request, 0, -(error.errno or errno.EPERM), 0)
+            self._send(_RESPONSE.pack(request, 0, 0, _CONTINUE))
         except Done as done:
-            response = _RESPONSE.pack(request, done.result, 0, 0)
-        self._send(response)
+            if not self._send(_RESPONSE.pack(request, done.result, 0, 0)):
+                self._undelivered[thread] = registers, done.result
+        except OSError as error:
+            self.fail(request, error.errno or errno.EPERM)
         return True
 
-    def _send(self, response: bytes) -> None:
+    def _send(self, response: bytes) -> bool:
+        """False if a signal has interrupted the caller, or it was already answered."""
         try:
             ioctl(self._fd, _SEND, response)
         except OSError as error:
-            # A signal interrupted the caller, or it was already answered.
             if error.errno not in (errno.ENOENT, errno.EINPROGRESS):
                 raise
+            return False
+        return True
 
     def _has_callers(self) -> bool:
         poll = select.poll()
