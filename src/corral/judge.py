@@ -10,6 +10,7 @@ from corral.model.effects import Effect, Verdict
 from corral.model.policy import Policy
 from corral.policy import always, decide
 
+_OF_DATABASES = ("database.", "redis.", "service.stop")
 Environment = Mapping[str, str] | None
 
 
@@ -65,4 +66,9 @@ def _decide(found: Iterable[Effect], text: str, policy: Policy, world: World) ->
     def read(words: tuple[str, ...]) -> list[Effect]:
         return rules.of_program(words, world, policy.workspace)
 
-    return always.apply(decide.verdict(list(found), text, policy, world, read), policy, world)
+    effects = list(found)
+    if any(each.verb == "drop" or each.rule.startswith(_OF_DATABASES) for each in effects):
+        from corral.policy import databases
+
+        effects = [databases.spared(each, text, policy, world) for each in effects]
+    return always.apply(decide.verdict(effects, text, policy, world, read), policy, world)
