@@ -55,6 +55,10 @@ def test_a_port_is_looked_up_in_the_sandboxs_own_network_and_files_are_not(bubbl
     pid = serve(bubble, "--network", "none")
     assert bubble.output("lsof -ti:$(cat port)", "--network", "none") == f"{pid}\n"
     assert "/dev/null" not in bubble.run(f"lsof -i -p {pid}; lsof -c python", "--network", "none").stdout
+    bubble.output(f"for n in 1 2 3 4 5 6 7 8 9; do sleep 60 {QUIET} & done")
+    bubble.output("fuser -k $(cat port)/tcp", "--network", "none")
+    wait_until(lambda: not bubble.processes("python3"))
+    assert len(bubble.processes("sleep")) == 9
     bubble.configure(guard="off")
     assert "use pgrep or pkill" in bubble.project.sh("lsof -ti:$(cat port)", "--network", "none").stderr
 

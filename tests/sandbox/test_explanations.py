@@ -59,6 +59,7 @@ def test_a_hidden_variable_that_a_script_or_its_module_wants(project):
     env = {"SHOP_TOKEN": "hunter2", "OTHER_TOKEN": "x"}
     assert "tools/settings.py mentions $SHOP_TOKEN" in explanation(project.sh("make deploy", env=env))
     assert "corral: " not in project.sh("make deploy", env={"OTHER_TOKEN": "x"}).stderr
+    assert project.sh("grep nothing tools/settings.py", env=env).stderr == ""
 
 
 def test_a_closed_socket_of_the_hosts(box):

@@ -58,7 +58,7 @@ class BeyondReach:
             try:
                 with self._listener.aside():
                     exit_code = port_owners.answer(
-                        name, start.argv[1:], self._scope, self._sandbox.nsenter, streams
+                        name, start.argv[1:], self._scope, self._sandbox, caller.process.pid, streams
                     )
             except CorralError as error:
                 self._reporter.tell(

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
+from corral.base.locations import inside
 from corral.base.text import short_path
 from corral.sandbox.credentials import secrets
 from corral.sandbox.job import Job
 from corral.sandbox.plan import private_files
 
 _MOST_FILES = 30
-_MOST_WORDS = 5000
 _LARGEST = 1 << 18
 # The file in which a task runner finds what to run.
 _RECIPES = {
@@ -18,6 +18,8 @@ _RECIPES = {
     "just": "justfile",
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json"),
 }
+# Programs that run the files which they are given. Others only read them.
+_INTERPRETER = r"(ba|da|z)?sh|source|\.|python[\d.]*|pytest|node|tsx|ts-node|deno|bun|ruby|perl|php|go"
 _PATH = r"[\w./-]+"
 
 
@@ -32,7 +34,9 @@ def about(job: Job, commands: Iterable[Sequence[str]]) -> str | None:
     hidden = [name for name in hidden if f"{name}=" not in command]
     if name := _first_in(command, hidden):
         return f"${name} is {advice}"
-    words = [word for argv in commands for word in argv]
+    words: list[str] = []
+    for program, *args in commands:
+        words += [program, *args] if re.fullmatch(_INTERPRETER, os.path.basename(program)) else [program]
     files = _files(job, [*words, *(_RECIPES[name] for name in job.programs if name in _RECIPES)], job.cwd)
     for path in files:  # It grows, by the scripts and modules that each file names.
         text = os.fsdecode(private_files.read(path, _LARGEST))
@@ -53,14 +57,13 @@ def _first_in(text: str, names: list[str]) -> str | None:
 
 def _files(job: Job, words: list[str], folder: str) -> list[str]:
     """The workspace's files that the words may stand for, as paths or as modules."""
-    scope, found = job.policy.scope, []
-    for word in list(dict.fromkeys(words))[:_MOST_WORDS]:
-        spellings = (word, f"{word.replace('.', '/').lstrip('/')}.py", f"{word}.js", f"{word}.ts")
-        for path in (
-            os.path.join(base, name) for base in dict.fromkeys((folder, job.cwd)) for name in spellings
-        ):
-            if "\0" not in path and os.path.isfile(path):
-                path = os.path.realpath(path)
-                if path.startswith(f"{scope.workspace}/") and not scope.hiding(path):
-                    found.append(path)
-    return list(dict.fromkeys(found))[:_MOST_FILES]
+    scope = job.policy.scope
+    found: dict[str, None] = {}
+    for base in filter(os.path.isdir, dict.fromkeys((folder, job.cwd))):
+        # Most words are no file, and one listing rules them out.
+        starts = {"", ".", "..", *(os.listdir(base) if os.access(base, os.R_OK) else ())}
+        for word in dict.fromkeys(words):
+            for name in (word, f"{word.replace('.', '/').lstrip('/')}.py", f"{word}.js", f"{word}.ts"):
+                if name.partition("/")[0] in starts and os.path.isfile(path := os.path.join(base, name)):
+                    found[os.path.realpath(path)] = None
+    return [path for path in found if inside(path, scope.workspace) and not scope.hiding(path)][:_MOST_FILES]

@@ -14,6 +14,7 @@ from contextlib import suppress
 
 from corral.base.errors import CorralError
 from corral.model.scope import Scope
+from corral.sandbox.job import SandboxInfo
 from corral.store import runs
 
 _SECONDS = 20
@@ -50,10 +51,10 @@ def is_query(name: str, args: Sequence[str]) -> bool:
 
 
 def answer(
-    name: str, args: Sequence[str], scope: Scope, nsenter: Sequence[str], streams: Sequence[int]
+    name: str, args: Sequence[str], scope: Scope, sandbox: SandboxInfo, caller: int, streams: Sequence[int]
 ) -> int:
-    """Run a query with the command's stdout and stderr, and return its exit code."""
-    enter = [scope.trusted_program("nsenter"), *nsenter, "--"] if nsenter else []
+    """Run a query for the process `caller`, with its stdout and stderr, and return its exit code."""
+    enter = [scope.trusted_program("nsenter"), *sandbox.nsenter, "--"] if sandbox.nsenter else []
 
     def run(words: Sequence[str], stdout: int, stderr: int) -> subprocess.CompletedProcess[bytes]:
         argv = [*enter, scope.trusted_program(name), *words]
@@ -79,11 +80,15 @@ def answer(
     if not any("k" in arg for arg in args):
         return exit_code
     pids = set(map(int, run(_without("s", looking), subprocess.PIPE, subprocess.DEVNULL).stdout.split()))
-    owners = [process for process in runs.processes(scope.workspace) if process.pid in pids]
-    for process in owners:
-        with suppress(ProcessLookupError):
-            os.kill(process.host_pid, named[-1] if named else signal.SIGKILL)
-    return exit_code or int(len(owners) < len(pids))
+    for process in runs.processes(scope.workspace):
+        with suppress(OSError):
+            # Commands with another kind of network number their processes separately.
+            if process.pid in pids and os.path.samefile(
+                f"/proc/{process.host_pid}/ns/pid", f"/proc/{caller}/ns/pid"
+            ):
+                os.kill(process.host_pid, named[-1] if named else signal.SIGKILL)
+                pids.remove(process.pid)
+    return exit_code or int(bool(pids))
 
 
 def _without(letter: str, args: Sequence[str]) -> list[str]:
