@@ -41,6 +41,12 @@ def test_doctor_proves_that_the_set_up_blocks(project):
     assert "disableAllHooks" in result.stdout
 
 
+def test_it_says_which_agents_have_no_gate_in_a_worktree(project):
+    project.corral("init", "gemini")
+    project.git("worktree", "add", "-q", "../b")
+    assert "has no gate in this worktree" in project.corral("doctor", cwd=project.home / "b").stdout
+
+
 def entry(content):
     return content["hooks"]["PreToolUse"][0]["hooks"][0]
 

@@ -111,9 +111,12 @@ def test_a_client_that_is_set_up_can_be_wrapped_as_well(agents):
     assert "No reading." in results[4]
 
 
-def test_a_wrapped_claude_reports_its_tool_calls_and_keeps_the_persons_settings(agents):
+def test_a_wrapped_claude_reports_its_tool_calls_and_keeps_the_persons_settings(agents, client_commands):
     project = agents.project
-    project.policy("rules: [{match: {tool: Read}, decision: deny, reason: No reading.}]")
+    project.policy(
+        "rules: [{match: {tool: Read}, decision: deny, reason: No reading.}]\n"
+        f"scope: {{visible: system, readable_paths: [{client_commands.parent}]}}"
+    )
     argv = ("corral", *CLAUDE, "--settings", '{"env": {"GREETING": "hello"}}')
     write = ("Write", {"file_path": str(project / "src/new.py"), "content": "1"})
     read = ("Read", {"file_path": str(project / "README.md")})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from contextlib import suppress
 
 from corral import runner
@@ -11,8 +12,10 @@ from corral.agents.setup import entries, layers, settings
 from corral.agents.setup.settings import Settings
 from corral.base import locations
 from corral.base.confinement import confinement
+from corral.base.locations import inside
+from corral.base.text import say
 from corral.model.policy import Policy
-from corral.model.scope import PathRule, Scope
+from corral.model.scope import SYSTEM, PathRule, Scope
 from corral.runner import Request
 
 _SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "fish")
@@ -57,6 +60,9 @@ def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> i
     home.fill()
     if name == "claude":
         request = request._replace(argv=(program, *_with_claudes_settings(args, home, policy)))
+        scope = _with_corral_in_view(scope)
+        if any(word.partition("=")[0] in ("-w", "--worktree") for word in args):
+            say("the workspace is this whole checkout; to confine an agent to a worktree, start corral there")
     others = tuple(
         PathRule(f"{homes}/{other}", origin, base=f"{homes}/{other}") for other in CLIENTS if other != name
     )
@@ -86,6 +92,15 @@ def _with_claudes_settings(args: list[str], home: PrivateHome, policy: Policy) -
     # In a file, since the person's settings may hold keys.
     text = json.dumps(content)
     return ["--settings", home.add(f"corral-{locations.sha256(text)[:12]}.json", text.encode()), *rest]
+
+
+def _with_corral_in_view(scope: Scope) -> Scope:
+    """The client starts corral's hook inside the sandbox."""
+    if scope.visible == "all":
+        return scope
+    parts = (sys.prefix, sys.base_prefix, locations.PACKAGE, os.path.dirname(locations.launcher()))
+    missing = {path for path in map(os.path.realpath, parts) if not any(inside(path, top) for top in SYSTEM)}
+    return scope._replace(readable=(*scope.readable, *sorted(missing)))
 
 
 def _take_option(name: str, args: list[str]) -> tuple[str, list[str]]:

@@ -10,6 +10,7 @@ from corral.agents.setup.layers import files, has_corral, load, mentions_corral
 from corral.base.errors import CorralError
 from corral.base.text import short_path
 from corral.model.policy import Policy
+from corral.policy.project import main_folder
 from corral.sandbox.diagnose.health import Report
 
 _CLIENT_CHECKS = {
@@ -26,6 +27,11 @@ def checks(policy: Policy) -> list[Report]:
     for agent in (name for name, hook in HOOKS.items() if hook.tried):
         if any(mentions_corral(path) for path in files(agent, policy.workspace)):
             found += [*(problems(agent, policy) or prove(agent, policy)), *notes(agent, policy)]
+        elif has_corral(agent, f"{main_folder(policy.workspace)}/{HOOKS[agent].project_file}"):
+            text = (
+                f"{CLIENTS[agent].title}: it is set up in the main checkout, and has no gate in this worktree"
+            )
+            found.append(Report("note", text, f"Run `corral init {agent}` here, or once with --user."))
     return found or [Report("ok", "no agent is set up here; `corral init claude` does that")]
 
 
