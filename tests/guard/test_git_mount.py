@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.git_tools import works
-from tests.support.guard import BACKENDS, makefile, persons_files
+from tests.support.guard import BACKENDS, makefile, persons_files, run_python
 from tests.support.sandbox import snapshot
 
 IS_READ_ONLY = "python3 -c 'import os, sys; sys.exit(not os.statvfs(sys.argv[1]).f_flag & os.ST_RDONLY)'"
@@ -112,6 +112,13 @@ def test_an_editor_saves_the_commit_message(project, editor, keys):
     shown = child.before + child.read()
     assert child.wait() == 0 and "corral:" not in shown and "unwritable" not in shown, shown
     assert project.git("log", "-1", "--format=%s") == "Typed\n"
+
+
+def test_claude_code_may_note_a_worktrees_base(project):
+    project.git("worktree", "add", "-q", "build/side")
+    works(project, "cd .git/worktrees/side; git rev-parse HEAD > CLAUDE_BASE.tmp.1")
+    run_python(project, "os.chdir('.git/worktrees/side'); os.rename('CLAUDE_BASE.tmp.1', 'CLAUDE_BASE')")
+    assert (project / ".git/worktrees/side/CLAUDE_BASE").read_text() == project.git("rev-parse", "HEAD")
 
 
 def test_a_repository_that_a_group_shares(project):

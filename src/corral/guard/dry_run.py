@@ -10,6 +10,7 @@ from corral import rules
 from corral.base import text
 from corral.base.locations import inside
 from corral.evidence import World
+from corral.git.folders import HOOKS
 from corral.guard.git import gitdir, gitline
 from corral.guard.intercept import forced_exit, seccomp, syscalls
 from corral.guard.intercept.arguments import Arguments, Reader, Start
@@ -68,10 +69,15 @@ class DryRunGuard:
 
     def _check_change(self, thread: int, path: str) -> None:
         folder = next((folder for folder in self._git_folders if inside(path, folder)), None)
-        if folder and not gitline.running(thread, self._scope):
-            why = gitdir.objection(folder, path, "write", None, under_git=True)
-            if why:
-                raise OSError(errno.EROFS, why)
+        rule = None if folder else self._scope.denying(path)
+        if gitdir.is_hook(folder, path) if folder else rule and rule.origin == HOOKS:
+            may_write = gitline.is_package_script(thread)
+        elif folder and not gitline.running(thread, self._scope):
+            may_write = not gitdir.objection(folder, path, "write", None, under_git=True)
+        else:
+            may_write = True
+        if not may_write:
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
 
     def _start_program(self, request: int, thread: int, start: Start) -> None:
         argv = self._executables.argv(thread, start.called, start.file, start.argv)

@@ -14,12 +14,12 @@ from typing import NamedTuple, NoReturn
 from corral.base.text import short_path
 from corral.git import folders
 from corral.guard.git import gitconfig, writer
+from corral.guard.git.gitline import is_package_script
 from corral.guard.intercept.listener import Done, Listener
 from corral.guard.intercept.paths import Found, beside, open_exactly
 from corral.guard.process.command import Process, Starts
 from corral.guard.process.tree import Caller
 from corral.guard.reporter import Reporter
-from corral.linux import proc
 
 # Bytes of one file, and drafts of one run.
 _LARGEST = 1 << 20
@@ -157,9 +157,7 @@ class Drafts:
 
 
 def _is_package_script(caller: Caller) -> bool:
-    """npm, pnpm, Yarn and Bun set this variable for a package's scripts, such as `prepare`."""
-    is_set = b"\0npm_lifecycle_event=" in b"\0" + proc.read(f"{caller.thread}/environ")
-    return is_set and caller.process.starts != Starts.ALL
+    return is_package_script(caller.thread) and caller.process.starts != Starts.ALL
 
 
 def _content(path: str) -> bytes | None:

@@ -33,6 +33,8 @@ _MESSAGES = frozenset(
     """*EDITMSG* *_MSG* EDIT_DESCRIPTION* *.patch addp-hunk-edit.diff* git-rebase-todo*
     final-commit*""".split()
 )
+# Claude Code notes here which commit a worktree began at. git never reads it.
+_CLAUDES_NOTE = "CLAUDE_BASE*"
 _TEMPORARY = frozenset(""".*.sw? *~ #*# .#* sed?????? 4913 *.tmp""".split())
 # git itself only replaces these by a rename. A write in place comes from an option such as --output.
 _NEVER_IN_PLACE = ("objects", "refs", "reftable", "index", "packed-refs")
@@ -55,7 +57,7 @@ def objection(
     if git is None:
         # git-subtree is a shell script.
         is_left_to_it = _is_message(name) or name.partition("/")[0] == "subtree-cache"
-        if under_git and is_left_to_it and change != "symlink":
+        if ((under_git and is_left_to_it) or _fits(name, _CLAUDES_NOTE)) and change != "symlink":
             return None
         return "only git writes in a repository's own folder"
     if git.subcommand == "clean":

@@ -1,4 +1,4 @@
-"""Tells the real git, or jj, from a program of the same name."""
+"""Who is writing: the real git, jj, a package's script, or another program."""
 
 import os
 
@@ -47,3 +47,8 @@ def starts_own_steps(thread: int, scope: Scope) -> bool:
     if line is None or line.subcommand not in _WITH_STEPS:
         return False
     return _GIVEN_COMMAND.get(line.subcommand, set()).isdisjoint(line.args)
+
+
+def is_package_script(thread: int) -> bool:
+    """npm, pnpm, Yarn and Bun set this variable for a package's scripts, such as `prepare`."""
+    return b"\0npm_lifecycle_event=" in b"\0" + proc.read(f"{thread}/environ")

@@ -18,10 +18,13 @@ _MOST_ENTRIES = 500
 
 
 def writable(job: Job) -> list[str]:
-    """The git folders that the command itself may write."""
+    """The git folders that the command itself may write. In a dry run, the hooks too."""
     scope = job.policy.scope
     if job.overlay and scope.git != "readonly":
-        return list(_protected(scope, job.cwd))
+        # A real run lets a package's installer go through the motions, so it must not fail here either.
+        hooks = [rule.pattern for rule in scope.denied if rule.origin == folders.HOOKS]
+        real = [path for path in hooks if os.path.exists(path) and path == os.path.realpath(path)]
+        return [*_protected(scope, job.cwd), *real]
     if not job.git_writable or scope.git == "readonly" or not scope.writable_root(scope.workspace):
         return []
     # Without a guard a command could repoint a symlinked `.git`, so outside only a link back counts.
@@ -38,12 +41,10 @@ def supervised(job: Job, *, guarded: bool) -> tuple[str, ...]:
 def read_only(job: Job, *, guarded: bool) -> list[str]:
     """What needs a read-only mount besides the policy's denied paths."""
     scope = job.policy.scope
-    # A real run's guard would let git store harmless settings, so a dry run's git can too.
-    names = _RUNS_CODE[:1] if guarded else _RUNS_CODE
-    paths = [f"{folder}/{name}" for folder in writable(job) for name in names]
     if guarded and scope.git != "readonly":
         # The guard keeps the others by name. As mounts, git could neither move nor remove them.
-        return paths + list(supervised(job, guarded=guarded))
+        return list(supervised(job, guarded=guarded))
+    paths = [f"{folder}/{name}" for folder in writable(job) for name in _RUNS_CODE]
     around = [*folders.submodules(scope.workspace), *(() if guarded else _top_folders(scope.workspace))]
     return paths + _nested(scope, job.cwd, *around)
 
