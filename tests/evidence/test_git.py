@@ -1,5 +1,6 @@
 """Looking at a repository runs nothing that it configures, and writes nothing."""
 
+import hashlib
 import os
 
 import pytest
@@ -161,3 +162,15 @@ def test_many_targets_take_few_looks(here, monkeypatch):
     monkeypatch.setattr(readonly, "run", lambda *args, **how: looks.append(args) or run(*args, **how))
     assert misjudged('allow for page in docs/*.md; do echo > "$page"; done', here) == []
     assert len(looks) < 25
+
+
+def test_a_touched_lfs_file_is_committed_while_the_store_has_its_content(here):
+    oid = hashlib.sha256(b"picture").hexdigest()
+    here.write("logo.png", f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize 7\n")
+    here.git("add", "logo.png")
+    here.git("commit", "-qm", "Add a logo")
+    here.write("logo.png", "picture")
+    stored = here.write(f".git/lfs/objects/{oid[:2]}/{oid[2:4]}/{oid}", "picture")
+    assert verdict("echo > logo.png", here).decision == "allow"
+    stored.unlink()
+    assert verdict("echo > logo.png", here).decision == "ask"

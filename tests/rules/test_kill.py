@@ -117,3 +117,11 @@ def test_a_tmux_started_under_corral_may_be_ended(here):
         assert stopped_by("tmux kill-session -t work", here) == set()
     finally:
         runs.end_all(str(here.path))
+
+
+def test_pg_ctl_may_stop_only_a_server_that_was_started_under_corral(here, own):
+    assert stopped_by("pg_ctl -D db start && pg_ctl -D db stop", here) == set()
+    here.write("db/postmaster.pid", f"{own.pid}\n")
+    assert stopped_by("pg_ctl -D db stop", here) == set()
+    here.write("db/postmaster.pid", f"{os.getpid()}\n")
+    assert stopped_by("pg_ctl --pgdata=db restart", here) == {"service.stop"}

@@ -19,6 +19,8 @@ _MAX_LOOKS = 8
 # For one judgement.
 MAX_RUNS = 120
 _MAX_HASHED = 50_000_000
+# Hashing this much takes about as long as looking at one more file.
+_BYTES_A_NAME = 10_000
 # The settings that say whether a file differs from its blob.
 _COMPARING = ("core.autocrlf", "core.eol", "core.filemode", "core.ignorecase", "core.symlinks")
 
@@ -159,13 +161,26 @@ class Repository:
 
     def _add_status(self, listing: Listing, line: str) -> None:
         if line.startswith("1 "):
-            _, letters, *_, in_head, _, name = line.split(" ", 8)
+            _, letters, _, _, mode, mode_now, in_head, in_index, name = line.split(" ", 8)
+            if letters == ".M" and mode == mode_now and self._is_in_lfs(f"{self.root}/{name}", in_index):
+                return
             listing.changes[f"{self.root}/{name}"] = Change(letters[0], letters[1])
             listing.blobs[f"{self.root}/{name}"] = in_head
         elif line.startswith("u "):
             *_, ours, _, name = line.split(" ", 10)
             listing.changes[f"{self.root}/{name}"] = Change("U", "U", conflict=True)
             listing.blobs[f"{self.root}/{name}"] = ours
+
+    def _is_in_lfs(self, path: str, blob: str) -> bool:
+        """Without its filters, git takes a touched git-lfs file for edited: the blob is only a pointer."""
+        store = f"{self.common_dir}/lfs/objects"
+        content = self.world.read(path, _MAX_HASHED) if self.world.exists(store) else None
+        if content is None or not self.world.spend(len(content) // _BYTES_A_NAME):
+            return False
+        oid = hashlib.sha256(content).hexdigest()
+        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(content)}\n"
+        is_stored = self.world.exists(f"{store}/{oid[:2]}/{oid[2:4]}/{oid}")
+        return is_stored and blob == _hashed(pointer.encode(), "sha1" if len(blob) == 40 else "sha256")
 
     def _add_unwatched(self, listing: Listing, path: str) -> None:
         """`git status` says nothing of edits to a file marked assume-unchanged or skip-worktree."""
@@ -218,6 +233,8 @@ def first_line(path: str, world: World) -> str:
 def blob_id(path: str, world: World, algorithm: str = "sha1") -> str | None:
     """The id that git would give a file's content."""
     content = world.read(path, _MAX_HASHED)
-    if content is None:
-        return None
+    return None if content is None else _hashed(content, algorithm)
+
+
+def _hashed(content: bytes, algorithm: str) -> str:
     return hashlib.new(algorithm, b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()

@@ -74,7 +74,6 @@ def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
     inner = call._replace(stdin=NO_INPUT)
     if sweep := _as_recursive(search, action):
         yield from (effect._replace(argv=call.argv) for effect in rules.of_call(inner._replace(argv=sweep)))
-        return
     if action.name.endswith("dir"):
         inner = inner._replace(cwd=None)
 
@@ -84,7 +83,8 @@ def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
 
     # Most commands only read, and for those the tree is not walked.
     effects = running([_ANY_FILE])
-    if not any(effect.risk == "destructive" or effect.verb in ("move", "permissions") for effect in effects):
+    verbs = ("move",) if sweep else ("move", "permissions")
+    if not any(effect.risk == "destructive" or effect.verb in verbs for effect in effects):
         yield from effects
         return
     changing = (each for each in effects if each.verb in ("delete", "unlink", "permissions"))
@@ -102,7 +102,7 @@ def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
 
 def _as_recursive(search: Search, action: Node) -> tuple[str, ...]:
     """`find src -exec chmod 644 {} +` as `chmod -R 644 src`, unless it picks the files by name."""
-    *command, _ = action.words
+    command = action.words[:-1] if action.name in RUNNING else ()
     at = next((at for at, word in enumerate(command[:2]) if word.rpartition("/")[2] in _SWEEPING), None)
     if at is None or command[-1] != "{}" or expressions.required_names(search.expression, action):
         return ()

@@ -70,9 +70,8 @@ class Memory:
     def added_to(self, folder: str) -> set[str]:
         return self._added.get(folder, set())
 
-    def names_in(self, path: str) -> list[str] | None:
+    def names_in(self, world: World, path: str) -> list[str] | None:
         """What a folder will hold: its files now, and those that the command line adds."""
-        world = self._world
         path = world.resolve(path, follow=True)
         if world.scope.hiding(path):
             return None

@@ -123,7 +123,7 @@ def _ls(call: Call) -> str | None:
     paths = [call.target(word, follow=True).path for word in words or ["."]]
     if not all(path and call.world.exists(path) for path in paths):
         return None
-    listings = [call.memory.names_in(path or "") for path in paths]
+    listings = [call.memory.names_in(call.world, path or "") for path in paths]
     if flags.has("-d") or all(names is None for names in listings):
         return _lines(words or ["."])
     if len(listings) > 1 or listings[0] is None or len(listings[0]) > MAX_WORDS:

@@ -31,8 +31,7 @@ def start(call: Call) -> list[Effect]:
     effects = [_running(call), *engine.effects(call)]
     if _is_supplied(call) if is_listed else _may_be_disguised(call):
         effects += engine.function("wrappers.disguises.effects")(call)
-    # When the command runs, the guard sees what the program really starts.
-    if not entries and call.args and not call.world.live:
+    if not entries and call.args:
         effects += engine.function("wrappers.unlisted.effects")(call)
     if is_listed and any(TOO_MANY_WORDS in word for word in call.args):
         effects.append(call.effect("shell.too-complex", definite=False))
@@ -118,7 +117,7 @@ class Collector:
     def save(self, command: Command, word: str, text: str, *, appends: bool) -> None:
         call = self._call(command)
         if path := call.target(word, follow=True).path:
-            if supplied.is_opaque(text) and supplied.reads_download(call):
+            if supplied.is_opaque(text) and (call.argv[:1] == ("ssh",) or supplied.reads_download(call)):
                 text = supplied.DOWNLOADED
             self._memory.save(path, text, appends=appends, certain=command.certain)
 
@@ -173,4 +172,4 @@ class Collector:
         return os.path.normpath(path) if self._remote else self._world.resolve(path, follow=True)
 
     def names_in(self, path: str) -> list[str] | None:
-        return None if self._remote else self._memory.names_in(path)
+        return None if self._remote else self._memory.names_in(self._world, path)

@@ -3,6 +3,7 @@
 import os
 import re
 
+from corral.base.locations import inside
 from corral.model.effects import UNKNOWN, Effect, known, placeholder
 from corral.rules import options
 from corral.rules.call import Call
@@ -12,7 +13,7 @@ from corral.shell.unknown import NUL, sources, unmasked
 
 DOWNLOADED = placeholder("$(curl)")
 _DOWNLOADERS = ("curl", "wget", "wget2", "aria2c", "http", "https", "xh")
-_REMOTE_COPIERS = ("scp", "rsync", "aws", "gsutil", "gcloud", "rclone", "s3cmd", "azcopy")
+_REMOTE_COPIERS = ("scp", "sftp", "rsync", "aws", "gsutil", "gcloud", "rclone", "s3cmd", "azcopy")
 # The programs for which `remember` has something to note.
 FILLING = frozenset(
     (*_DOWNLOADERS, *_REMOTE_COPIERS, "cp", "ln", "mv", "install", "tee", "dd", "gunzip", "unxz")
@@ -111,9 +112,10 @@ def remember(call: Call, effects: list[Effect]) -> None:
         for path in [*paths, *_landing(call, operands)]:
             memory.save(path, DOWNLOADED, appends=False, certain=False)
     elif len(operands) == 2 and paths and (source := call.target(operands[0], follow=True).path):
-        if source in memory.texts:
-            memory.save(paths[-1], memory.texts[source], appends=False, certain=False)
-        elif source in memory.programs or "bin/" in source:
+        memory.budget.spend(len(memory.texts))
+        for path in [path for path in memory.texts if inside(path, source)]:
+            memory.save(paths[-1] + path[len(source) :], memory.texts[path], appends=False, certain=False)
+        if source in memory.programs or "bin/" in source:
             memory.programs[paths[-1]] = memory.programs.get(source, os.path.basename(source))
 
 

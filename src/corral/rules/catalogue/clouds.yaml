@@ -52,7 +52,7 @@
         - $0 cloudfront sign
         - $0 rds|dsql generate-db-*
         - $0 athena|rds-data|redshift-data|dynamodb start-query-execution|execute-statement
-          --command=SELECT*|select*|Select*|SHOW*|show*|DESCRIBE*|describe*
+          --command=SELECT*|select*|Select*|SHOW*|show*|DESCRIBE*|describe* !--command=*;*[a-zA-Z]*
         - $0 athena start-query-execution --command=WITH*|with*
         - $0 cloudformation package
         - $0 login|logout
@@ -68,9 +68,6 @@
         - aws logs tail /shop --follow
         - aws --endpoint-url http://localhost:4566 s3 mb s3://test
         - aws --version
-
-- options: --query-string|--sql|--statement|--command=
-  carries: {sql: aws athena|rds-data|redshift-data start-query-execution|execute-statement --command=SELECT*|select*|Select*}
 
 - programs: [gcloud]
   options: --project= --account= --configuration= --format= --filter= --zone= --region= --location= --verbosity=
@@ -180,8 +177,10 @@
       unless:
         - $0 ...!create|update|set|add|upload|upload-*|deploy|invoke|start|import
           list|list-*|show|show-*|get|get-*|exists|wait|check-*|validate|what-if|download|download-*|tail|logs|
-          query|login|browse|url|status|search|summarize|check|preview|info|ping|peek|stats|query-*|validate-*|test-*|
-          generate-sas|install-cli
+          query|login|browse
+        # These are also names of groups, so they count only in last place.
+        - $0 ...!create|update|set|add url|status|search|summarize|check|preview|info|ping|peek|stats|query-*|
+          validate-*|test-connectivity|test-ip-flow|generate-sas|install-cli $
         - $0 account set|clear
         - $0 devops configure
         - $0 group export
@@ -191,7 +190,7 @@
       reason: changes something in a cloud subscription
       hint: Read the current state, and tell the person what should change.
       safer: az webapp show -n shop -g shop
-      stops: [az vm create -n web -g shop, az rest -m put -u /subscriptions/1]
+      stops: [az vm create -n web -g shop, az search service create -n shop, az rest -m put -u /subscriptions/1]
       passes: [az account set -s dev, az aks get-credentials -n prod -g shop, az deployment group what-if -g shop]
 
 - programs: [doctl, hcloud, linode-cli, lin, vultr-cli, scw, oci, ibmcloud, openstack, civo, exo, upctl, yc, aliyun]

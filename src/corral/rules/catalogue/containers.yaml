@@ -42,7 +42,7 @@
         - $0 container|image|pod rm|remove -f|--force|--all|--volumes
         - $0 rm|rmi ... $?
         - $0 container|image|pod|network rm|remove ... $?
-      made_by: $0 run|create --name !--replace
+      made_by: [$0 run|create --name !--replace, $0 container run|create --name !--replace]
       # Not the container that the same command starts: `id=$(docker run -d ...)`.
       unless: [docker-compose|podman-compose rm, $0 rm *$(docker*run*|*$(podman*run* $]
       verb: destroy

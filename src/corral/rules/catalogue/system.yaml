@@ -87,7 +87,9 @@
       stops: [systemctl --user stop app, systemctl disable --now ssh, systemctl -H web1 restart nginx]
       passes: [systemctl is-active nginx, systemctl list-units --state=failed, systemctl daemon-reload]
 
-- rules:
+- options: -D|--pgdata=
+  refine: programs.kill.unless_own_postgres
+  rules:
     - id: service.stop
       when:
         - service|rc-service|invoke-rc.d * stop|restart|force-stop|force-reload

@@ -41,7 +41,8 @@
 
 - programs:
     [echo, printf, which, whereis, whatis, apropos, type, hash, help, info, tldr, cheat, test, "[", ":", "true", "false",
-     ls, stat, file, wc, basename, dirname, ag, ack, egrep, fgrep, zgrep, pgrep, pidof, ps, logger, notify-send, say,
+     ls, stat, file, diff, cmp, du, tree, code, open, xdg-open, tsc,
+     wc, basename, dirname, ag, ack, egrep, fgrep, zgrep, pgrep, pidof, ps, logger, notify-send, say,
      wall, cowsay, figlet, "yes", expr, jq, history, locate, compgen, complete, just, task, ninja, pytest, apt, apt-get,
      getent, id, apt-cache, dpkg, dnf, yum, apk, pacman, brew, pip, pip3, claude, codex, gemini, llm]
   passes: [echo git push -f, which rm src, tldr git push, pytest -k rm tests]
@@ -121,7 +122,7 @@
 - programs:
     [nohup, setsid, unbuffer, nocache, eatmydata, chronic, ifne, builtin, noglob, caffeinate, torsocks, torify, tsocks,
      proxychains, proxychains4, dbus-run-session, dbus-launch, linux32, linux64, run-one, rlwrap, valgrind, catchsegv,
-     tini, dumb-init, daemonize, corepack, spring, ld.so, ld-linux*, ld-musl*]
+     tini, dumb-init, daemonize, corepack, spring, wsl, ld.so, ld-linux*, ld-musl*]
   code: wrappers.prefix
   options: --library-path= --preload= --argv0= --config-file=
 

@@ -42,6 +42,10 @@ class Earlier:
         self.edits_saved = False
         self.untracked_saved = False
         self.all_staged = False
+        # The pathspecs that `git add` was given, each with its folder, and those that a commit has followed.
+        self.added: list[tuple[tuple[str, ...], str]] = []
+        self.added_and_committed: list[tuple[tuple[str, ...], str]] = []
+        self.merged: list[str] = []
         # Tracked files have been put back, and perhaps a .gitignore with them.
         self.reverted = False
         # The other commits from which files have been checked out.
@@ -56,6 +60,9 @@ class Earlier:
         self.new_refs: list[str] = []
         self.dropped_refs: list[str] = []
         self.settings: list[tuple[str, str]] = []
+
+    def note_unstaging(self) -> None:
+        self.unstaged, self.all_staged, self.added = True, False, []
 
 
 class Command:

@@ -44,6 +44,9 @@ def _edited(git: Command, pathspecs: Sequence[str], source: str | None, conflict
     repository = git.repository
     listing = repository.matching(pathspecs, cwd=git.cwd)
     changes = {} if git.earlier.edits_saved and _can_stash(repository) else listing.changes
+    for added, cwd in git.earlier.added_and_committed:
+        committed = repository.matching(added, cwd=cwd).changes
+        changes = {path: change for path, change in changes.items() if path not in committed}
     staged_too = source is not None or git.earlier.unstaged
     lost = [
         path

@@ -23,16 +23,21 @@ def commit(git: Command) -> Iterator[Effect]:
     earlier.committed = True
     # Any other option, such as --dry-run or --patch, may leave edits behind.
     whole = not parsed.operands and all(flag.listed for flag in parsed.flags) and git.is_sure_to_precede()
+    earlier.added_and_committed += earlier.added if whole else []
     if whole and (parsed.has("-a") or earlier.all_staged):
         earlier.edits_saved, earlier.untracked_saved = True, earlier.all_staged
     return iter(())
 
 
 def add(git: Command) -> Iterator[Effect]:
-    parsed = git.parse("-A|--all -v|--verbose")
-    at_top = parsed.operands == (".",) and git.is_at_top()
-    whole = at_top or (parsed.has("-A") and not parsed.operands)
-    git.earlier.all_staged |= whole and all(flag.listed for flag in parsed.flags) and git.call.certain
+    parsed = git.parse("-A|--all -u|--update -v|--verbose")
+    if all(flag.listed for flag in parsed.flags) and git.call.certain and all(map(known, git.args)):
+        everything = (parsed.operands == (".",) and git.is_at_top()) or (
+            parsed.has("-A") and not parsed.operands
+        )
+        git.earlier.all_staged |= everything and not parsed.has("-u")
+        if git.call.cwd and (parsed.operands or parsed.has("-u")) and git.reads_pathspecs_plainly():
+            git.earlier.added.append((parsed.operands, git.call.cwd))
     return iter(())
 
 
@@ -54,7 +59,8 @@ def branch(git: Command) -> Iterator[Effect]:
     if parsed.has("-r", "-l") or not refs:
         return
     if parsed.has("-D") or (parsed.has("-d") and parsed.has("-f")):
-        yield from losses.commits(git, "git.branch-delete", refs)
+        unmerged = [ref for ref in refs if ref.removeprefix("refs/heads/") not in git.earlier.merged]
+        yield from losses.commits(git, "git.branch-delete", unmerged)
     elif parsed.has("-d"):
         git.earlier.dropped_refs += refs
     elif parsed.has("-M", "-C") or (parsed.has("-m", "-c") and parsed.has("-f")):

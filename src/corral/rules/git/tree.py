@@ -53,7 +53,7 @@ def reset(git: Command) -> Iterator[Effect]:
         yield from losses.commits(git, "git.reset-hard", ["HEAD"] if revision != "HEAD" else [], revision)
     else:
         # What the dropped commits changed stays in the working tree.
-        git.earlier.unstaged, git.earlier.all_staged = True, False
+        git.earlier.note_unstaging()
         path = git.call.target(revision).path
         git.earlier.tree_unknown |= revision != "HEAD" and not (path and git.world.exists(path))
 
@@ -115,7 +115,7 @@ def restore(git: Command) -> Iterator[Effect]:
     )
     pathspecs = _pathspecs(parsed, parsed.operands)
     if parsed.has("-S") and not parsed.has("-W"):
-        git.earlier.unstaged, git.earlier.all_staged = True, False
+        git.earlier.note_unstaging()
     elif pathspecs or parsed.has("-p"):
         source = parsed.value("-s") or ("HEAD" if parsed.has("-S") else None)
         yield from losses.edits(
@@ -150,8 +150,12 @@ def _in_progress(git: Command) -> bool:
 
 def sequence(git: Command) -> Iterator[Effect]:
     """rebase, merge, cherry-pick, revert and am. They add commits; the reflog keeps replaced ones."""
-    parsed = git.parse("-x|--exec= --abort --skip")
+    parsed = git.parse("-x|--exec= --abort --skip --ff --no-ff --ff-only --no-edit -m= -q|--quiet")
     git.earlier.committed = True
+    plain = all(flag.listed for flag in parsed.flags) and not parsed.has("--abort")
+    git.earlier.merged = (
+        list(parsed.operands) if git.name == "merge" and plain and git.is_sure_to_precede() else []
+    )
     for script in parsed.values("--exec") if git.name == "rebase" else ():
         yield from git.running(script)
     # Aborting a rebase is a hard reset. The conflicts are git's own work, so only other edits count.

@@ -24,6 +24,7 @@ _DELETING = (
     # Prometheus and the stores that copy its API; Loki, InfluxDB, Grafana
     r"\w+ .*/admin/tsdb/(delete_series|clean_tombstones)",
     r"(POST|PUT) .*/loki/api/v1/delete",
+    r"(DELETE :9091/metrics/.*|PUT .*/api/v1/admin/wipe)",
     r"POST :8086/api/v2/delete",
     r"DELETE :(8086|8181)/api/v[23]/.*",
     r"DELETE :\d*/api/(dashboards/uid|datasources)/.*",
@@ -34,21 +35,27 @@ _DELETING = (
     # RabbitMQ; Kafka's REST proxy, Connect and schema registry
     r"DELETE :15672/api/.*",
     r"DELETE :808[123]/(subjects|connectors|(v3/clusters/.*/)?topics)/.*",
-    # ArangoDB, Kong, a container registry, Docker's engine
+    # Couchbase, ArangoDB, Jenkins, Kong, a container registry, Docker's engine
+    r"(DELETE :8091/pools/.*|POST :8091/.*/doFlush)",
+    r"POST :\d*/job/.*/doDelete",
     r"(DELETE :8529/.*_api/(database|collection)/[^/]+|PUT :8529/.*/truncate)",
     r"DELETE :8001/(services|routes|plugins|consumers|upstreams)/.*",
     r"DELETE :\d*/v2/.*/manifests/.*",
     r"(DELETE :2375/.*|POST :2375/.*/prune)",
 )
-# Solr takes its orders in the query or the body, by any method.
-_SOLR = r"(?i)action=(delete|unload)|<delete>\s*<query>|\"delete\"\s*:\s*\{\s*\"query"
+# Solr, Dgraph and Neo4j take their orders in the query or the body: a path, and what to look for there.
+_BY_CONTENT = {
+    r"/solr/.*": r'(?i)action=(delete|unload)|<delete>\s*<query>|"delete"\s*:\s*\{\s*"query',
+    r"/alter": r'"drop_(all|op|attr)"',
+    r"/db/\w+/(tx|query).*": r"(?i)MATCH \([\w:]*\) (DETACH )?DELETE|DROP DATABASE",
+}
 # ClickHouse and InfluxDB 1 take SQL.
 SQL_PORTS = ("8123", "8086")
 
 
 def deletes(method: str, port: str, path: str, content: str) -> bool:
     """`content` is the URL's query and the body."""
-    if path.startswith("/solr/") and re.search(_SOLR, content):
+    if any(re.fullmatch(place, path) and re.search(order, content) for place, order in _BY_CONTENT.items()):
         return True
     # VictoriaMetrics deletes on a GET too.
     if method in ("GET", "HEAD", "OPTIONS") and not path.endswith("/delete_series"):

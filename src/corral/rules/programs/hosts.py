@@ -51,6 +51,11 @@ def only_elsewhere(call: Call, parsed: Parsed, effect: Effect) -> Iterator[Effec
 
 
 def only_with_input(call: Call, parsed: Parsed, effect: Effect) -> Iterator[Effect]:
-    """A connection with nothing to send only tries a port."""
-    if not is_loopback(parsed.operands[0]) and feeds.from_stdin(call).strip():
+    """A connection with nothing to send only tries a port. On loopback, only emptying a cache asks."""
+    text = feeds.from_stdin(call)
+    if (
+        re.search(r"(?im)^(flush_all|flushall|flushdb)\b", text)
+        if is_loopback(parsed.operands[0])
+        else text.strip()
+    ):
         yield effect

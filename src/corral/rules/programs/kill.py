@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from corral.base.text import count
 from corral.evidence import processes
+from corral.evidence.git import first_line
 from corral.evidence.processes import Process
 from corral.model.effects import UNKNOWN, Effect, Target, known, shown
 from corral.rules import options
@@ -52,6 +53,20 @@ def unless_own_server(call: Call, parsed: Parsed, effect: Effect) -> Iterator[Ef
     servers = [process for process in visible if process.name.lower().startswith(call.name)]
     own = bool(servers) and all(process.under_corral for process in servers)
     yield _passing(effect, servers) if own and not parsed.has("-S") else effect
+
+
+def unless_own_postgres(call: Call, parsed: Parsed, effect: Effect) -> Iterator[Effect]:
+    """pg_ctl may stop the server of a project's data folder, unless a person started it."""
+    word = (parsed.value("--pgdata") or call.env.get("PGDATA")) if call.name == "pg_ctl" else None
+    folder = call.target(word, follow=True).path if word and "kill" not in parsed.operands else None
+    world = call.world
+    if folder and (world.scope.writable_root(folder) or world.in_scratch(folder)):
+        pid = first_line(f"{folder}/postmaster.pid", world)
+        servers = (_with_id(call, pid) or []) if pid else []
+        just_started = not pid and any({"pg_ctl", "start"} <= set(each.argv) for each in call.succeeded)
+        if just_started or (servers and all(process.under_corral for process in servers)):
+            effect = _passing(effect, servers)
+    yield effect
 
 
 def _without_signal(call: Call) -> tuple[str, list[str]]:

@@ -6,7 +6,7 @@ from corral import rules
 from corral.model.effects import Effect, known
 from corral.rules import options, registry, supplied
 from corral.rules.call import Call
-from corral.rules.wrappers import running
+from corral.rules.wrappers import running, unlisted
 from corral.shell.machine import NO_INPUT
 from corral.shell.state import SET_LETTERS
 
@@ -43,7 +43,9 @@ def script_file(call: Call, argv: list[str], settings: frozenset[str] = frozense
 def as_program(call: Call, argv: Sequence[str]) -> list[Effect]:
     """An interpreter's script may be a program that the catalogue knows: `python manage.py flush`."""
     name = argv[0].rpartition("/")[2]
-    return running(call, [name, *argv[1:]]) if known(name) and registry.entries(name) else []
+    if known(name) and registry.entries(name):
+        return running(call, [name, *argv[1:]])
+    return list(unlisted.effects(call._replace(argv=tuple(argv))))
 
 
 def _read(args: tuple[str, ...]) -> tuple[str, set[str], list[str]]:

@@ -1,6 +1,7 @@
 """Arithmetic: the value of a plain sum, and what any expression may assign or run."""
 
 import re
+from operator import eq, ge, gt, le, lt, ne
 from typing import TYPE_CHECKING
 
 from corral.shell.limits import deeper
@@ -13,18 +14,21 @@ _NAME = r"(?<![\w#])[A-Za-z_]\w*+"
 _ASSIGNED = (
     rf"({_NAME})(?:\[[^\[\]]*+\])?\s*+(?:\+\+|--|(?:[-+*/%&|^]|<<|>>)?=(?!=))|(?:\+\+|--)\s*+({_NAME})"
 )
+_COMPARISONS = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 _MAX_TOKENS = 100
 
 
 def evaluate(text: str, expander: "Expander") -> int | None:
-    """None for anything but `+ - * / %` on known numbers."""
+    """None for anything but `+ - * / %` and one comparison, on known numbers."""
     _follow(text, expander, set(), 0)
-    tokens = re.findall(r"\w+|\*\*|\+\+|--|\S", text)
+    tokens = re.findall(r"\w+|[=!<>]=|<<|>>|\*\*|\+\+|--|\S", text)
     if len(tokens) > _MAX_TOKENS:
         return None
     tokens.reverse()
     try:
         value = _sum(tokens, expander) if tokens else 0
+        if tokens and tokens[-1] in _COMPARISONS:
+            value = int(_COMPARISONS[tokens.pop()](value, _sum(tokens, expander)))
     except (ValueError, IndexError, ZeroDivisionError):
         return None
     return value if not tokens and abs(value) < 2**63 else None
