@@ -22,7 +22,7 @@
       risk: reversible
       decision: deny
       reason: changes something outside the allowed paths
-      hint: work in the workspace or /tmp; a person can start corral with --allow for that path
+      hint: work in the workspace or /tmp; a person can run `corral policy allow --path PATH`
       safer: mkdir /tmp/work
       stops: ["echo x >> ~/.profile", "mkdir ../other", "rm -f /etc/hostname"]
     - id: path.device
