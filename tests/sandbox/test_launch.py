@@ -267,6 +267,14 @@ def test_doctor_passes_on_a_working_machine(any_project):
     assert "ok    guard" in result.stdout
 
 
+def test_doctor_fails_where_yama_blinds_the_guard_under_landlock(project):
+    project.policy("sandbox: landlock")
+    start = "from corral.guard.intercept import support; support._ptrace_scope = lambda: 2\n"
+    start += "import corral.__main__"
+    result = project.host("setpriv", "--bounding-set=-sys_ptrace", sys.executable, "-c", start, "doctor")
+    assert (result.returncode, "ptrace_scope is 2" in result.stdout) == (125, True)
+
+
 def test_doctor_names_a_broken_policy(project):
     project.policy("netwrok: none")
     result = project.corral("doctor")

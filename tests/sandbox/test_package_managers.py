@@ -85,6 +85,15 @@ def test_pnpm_under_landlock_works_by_itself_and_explains_the_clash(app):
         box.clean_up()
 
 
+def test_the_distribution_that_gradles_wrapper_unpacked_shows_through_read_only(box):
+    dist = "wrapper/dists/gradle-9.3.1-bin/abc"
+    jar = box.project.write(f"../.gradle/{dist}/gradle-9.3.1/gradle.jar", "jar")
+    box.project.write(f"../.gradle/{dist}/gradle-9.3.1-bin.zip.ok", "")
+    box.project.write("gradlew", "")
+    result = box.run(f"cd $GRADLE_USER_HOME/{dist}; echo x > */gradle.jar; touch zip.lck && cat *.ok */*.jar")
+    assert (result.returncode, result.stdout, jar.read_text()) == (0, "jar", "jar")
+
+
 def test_gradle_builds_after_the_person_did_and_leaves_their_home_alone(bubble):
     project, home = bubble.project, bubble.project.home / ".gradle"
     # Java takes its home from /etc/passwd.

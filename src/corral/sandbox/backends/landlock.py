@@ -41,7 +41,7 @@ def _require_version(policy: Policy, *, guarded: bool) -> None:
     if version < landlock.HAS_TRUNCATE and not (policy.old_landlock and guarded):
         raise Unavailable(
             "this kernel's Landlock, from before Linux 6.2, lets a command empty any of your files",
-            "`old_landlock: true` in your policy accepts that, provided that the guard runs and stops it.",
+            "With `old_landlock: true` in your policy it is used anyway, and only the guard stops that.",
         )
 
 
