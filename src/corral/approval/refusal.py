@@ -91,13 +91,11 @@ def last_straw(refusal: Refused, why: str) -> Refused:
 
 def _way_to_allow(finding: Finding) -> str:
     target = finding.effect.targets[0] if finding.effect.targets else Target("")
-    # The home folder, and any folder around it, is too wide for a lasting rule.
-    if (
-        finding.rule == "path.outside"
-        and target.path
-        and not inside(home(), path := _folder_for(target.path))
-    ):
-        return f"To allow it, the user can run `corral policy allow --path {quote(path)}`."
+    if finding.rule == "path.outside" and target.path:
+        path = _folder_for(target.path)
+        # Never propose the home folder, one around it, or one such as /etc.
+        if not inside(home(), path) and path.count("/") > 1:
+            return f"To allow it, the user can run `corral policy allow --path {quote(path)}`."
     if finding.rule == "network.unlisted":
         return f"To list the host, the user can run `corral policy allow --host {quote(target.text)}`."
     return ""
