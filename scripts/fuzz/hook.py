@@ -17,19 +17,7 @@ with atheris.instrument_imports(include=["corral.agents", "corral.shell.agent_sc
 from corral.model.scope import PathRule, Scope
 
 SCOPE = Scope("/nowhere/shop", ("/nowhere/shop",), hidden=(PathRule("/nowhere/shop/secrets", "fuzz"),))
-TOOLS = (
-    "Bash",
-    "Monitor",
-    "Write",
-    "Edit",
-    "Delete",
-    "Read",
-    "Grep",
-    "Glob",
-    "apply_patch",
-    "read_many_files",
-    "x",
-)
+TOOLS = "Bash Monitor Write Edit Delete Read Grep Glob apply_patch read_many_files write_file x_move".split()
 FIELDS = ("command", "file_path", "path", "dir_path", "pattern", "glob", "include", "timeout", "content")
 
 
@@ -43,6 +31,7 @@ def shaped(source):
     arguments = {source.PickValueInList(list(FIELDS)): value() for _ in range(3)}
     event = {
         "cwd": SCOPE.workspace,
+        "hook_event_name": source.PickValueInList(["PreToolUse", "BeforeTool"]),
         "tool_name": source.PickValueInList(list(TOOLS)),
         "tool_input": arguments,
     }
@@ -62,9 +51,7 @@ def check(data):
         touched = tools.accesses(event)
         assert all(access.path.startswith("/") for access in touched)
         assert tools.effects(event, touched, SCOPE, offline=True)[0].tool == event.tool
-        assert tools.describe(
-            event.tool, event.arguments, tools.changed_paths(touched, SCOPE.workspace)
-        ).startswith(event.tool)
+        assert tools.describe_call(event, touched, SCOPE.workspace).startswith(event.tool)
     except events.BadEvent:
         pass
 

@@ -63,7 +63,10 @@ ARGUMENTS = st.dictionaries(st.sampled_from(["command", "file_path", "path", "pa
 
 
 @given(
-    st.sampled_from(["Bash", "Write", "Read", "Grep", "Glob", "apply_patch", "read_many_files"]), ARGUMENTS
+    st.sampled_from(
+        ["Bash", "Write", "Read", "Grep", "Glob", "apply_patch", "read_many_files", "mcp__x__write"]
+    ),
+    ARGUMENTS,
 )
 def test_any_arguments_give_absolute_paths_or_a_clear_error(tool, arguments):
     try:

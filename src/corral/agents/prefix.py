@@ -12,7 +12,7 @@ from corral import runner
 from corral.agents import claude, user_commands, workspace
 from corral.approval import Answer, Channel, HowToAsk, Question
 from corral.base.confinement import confinement
-from corral.base.errors import CorralError, UsageError
+from corral.base.errors import FAILED, CorralError, UsageError
 from corral.base.text import quote
 from corral.model import flags
 from corral.model.policy import Policy
@@ -35,20 +35,25 @@ def main(args: list[str]) -> int:
     if args in (["-h"], ["--help"]):
         print(f"{_USAGE}\n\nLike `corral -c SCRIPT`, but it never asks on the terminal.")
         return 0
-    as_prefix = len(args) == 1 and claude.is_our_prefix(os.environ.get(claude.PREFIX_VARIABLE, ""))
-    if as_prefix and "SANDBOX_RUNTIME" in os.environ and not confinement():
-        raise CorralError(
-            "Claude Code's own sandbox is on, and corral's cannot start inside it, so nothing ran",
-            "Tell the user: `corral init claude` turns it off in this project.",
-        )
-    if as_prefix and confinement() == "guarded":
+    if len(args) != 1 or not claude.is_our_prefix(os.environ.get(claude.PREFIX_VARIABLE, "")):
+        return _run_script(args, as_prefix=False)
+    try:
+        return _run_for_claude(args[0])
+    except CorralError as error:
+        if error.exit_code == FAILED and "SANDBOX_RUNTIME" in os.environ:
+            error.hint = "Claude Code's own sandbox is on. Tell the user: `corral init claude` turns it off."
+        raise
+
+
+def _run_for_claude(script: str) -> int:
+    if confinement() == "guarded":
         # Under `corral claude`, the outer guard judges each command.
-        nesting.become(("bash", "-c", args[0]), ".", runner.original_environment())
-    if as_prefix and (call := agent_scripts.from_claude(args[0])):
+        nesting.become(("bash", "-c", script), ".", runner.original_environment())
+    if call := agent_scripts.from_claude(script):
         return _run_tool_call(call)
-    if as_prefix and "CLAUDE_PROJECT_DIR" in os.environ and not claude.resembles_tool_call(args[0]):
-        return _run_users_own(args[0])
-    return _run_script(args, as_prefix=as_prefix)
+    if "CLAUDE_PROJECT_DIR" in os.environ and not claude.resembles_tool_call(script):
+        return _run_users_own(script)
+    return _run_script([script], as_prefix=True)
 
 
 def _run_script(args: list[str], *, as_prefix: bool) -> int:
@@ -115,12 +120,8 @@ def _run_users_own(script: str) -> int:
     project, words = os.environ["CLAUDE_PROJECT_DIR"], user_commands.words_of(script)
     policy = _claudes_policy(project)
     # In a worktree, the script may also lie where commands in the project's other checkouts can write.
-    others = {_flags().options.workspace or project, project}
-    scopes = [policy.scope] + [
-        _claudes_policy(folder, folder).scope
-        for folder in others
-        if folder != policy.workspace and os.path.isdir(folder)
-    ]
+    others = filter(os.path.isdir, {project, _flags().options.workspace or project} - {policy.workspace})
+    scopes = [policy.scope, *(_claudes_policy(folder, folder).scope for folder in others)]
     # Only hooks get CLAUDE_PID.
     if not user_commands.needs_sandbox(
         words, (current_folder(), project), scopes, is_hook="CLAUDE_PID" in os.environ

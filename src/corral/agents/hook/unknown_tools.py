@@ -40,7 +40,7 @@ def accesses(event: Event) -> list[Access]:
     for number, (name, word) in enumerate(_paths_in(event.arguments)):
         if number == _MOST_PATHS:
             raise BadEvent(f"this {event.tool} call names more than {_MOST_PATHS:,} paths")
-        how = _how(event, name)
+        how = _how(event, name, is_folder=os.path.isdir(os.path.join(event.cwd, os.path.expanduser(word))))
         for path in paths.real_paths(word, event, how):
             if _is_local(path, how, event):
                 found[Access(how, path)] = None
@@ -71,24 +71,30 @@ def _paths_in(arguments: dict[str, object]) -> Iterator[tuple[set[str], str]]:
         elif isinstance(value, str) and 0 < len(value) < _LONGEST_PATH and "\n" not in value:
             if value.startswith("file://"):
                 yield _words(name), checked(name, unquoted(value[7:].removeprefix("localhost")))
-            elif value.startswith(("/", "~/")) or _words(name) & (
-                _PATH_WORDS if {*value} & {*"./"} else _FILE_WORDS
-            ):
+            elif value.startswith(("/", "~/")) or _names_a_path(name, value):
                 yield _words(name), checked(name, value)
 
 
-def _how(event: Event, name: set[str]) -> How:
+def _names_a_path(name: str, value: str) -> bool:
+    """`target: "infra"` may mean anything, but `target: "infra/main.tf"` means a file."""
+    return not _words(name).isdisjoint(_PATH_WORDS if "." in value or "/" in value else _FILE_WORDS)
+
+
+def _how(event: Event, name: set[str], *, is_folder: bool) -> How:
     is_remote = "local" not in name and not _ELSEWHERE.isdisjoint(event.arguments)
     if is_remote or _PATH_WORDS.isdisjoint(name):
         return "read"
+    # A tool writes into a folder, and does not replace it.
+    changes: How = "edit" if is_folder else "write"
     if not _OUTPUT_WORDS.isdisjoint(name):
-        return "write"
+        return changes
     verbs = _verbs(event)
     if not _INPUT_WORDS.isdisjoint(name) and verbs.isdisjoint(("move", "rename")):
         return "read"
-    if not _DELETING_WORDS.isdisjoint(verbs):
-        return "delete"
-    return "read" if _WRITING_WORDS.isdisjoint(verbs) else "write"
+    if _DELETING_WORDS.isdisjoint(verbs):
+        return "read" if _WRITING_WORDS.isdisjoint(verbs) else changes
+    # `remove_import` edits its file. If the guess is wrong, the file has been kept all the same.
+    return "delete" if is_folder or verbs <= _DELETING_WORDS or verbs & _FILE_WORDS else changes
 
 
 def _verbs(event: Event) -> set[str]:
