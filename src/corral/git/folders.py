@@ -111,7 +111,7 @@ def _configuration(checkout: str, common: str) -> Iterator[tuple[str, str]]:
         "/etc/gitconfig",
     ]
     for path in files:
-        text = _read(path)
+        text = _read(path).removeprefix("\ufeff")
         yield path, text
         if "[include" in text.lower():
             for section in re.findall(r"(?ims)^\s*\[include.*?(?=^\s*\[|\Z)", text):
