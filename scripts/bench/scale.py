@@ -75,18 +75,20 @@ def fill_trash(bench, entries):
     if not entries:
         return
     bench.enter()
-    from corral.model.policy import Trash
-    from corral.store.trash import Backup, layout
+    from corral.model.policy import Policy
+    from corral.model.scope import Scope
+    from corral.timeline.recorder import Recorder, Source
+    from corral.timeline.trash import eviction, layout
 
     victim = bench.project / "victim"
     victim.write_bytes(b"x" * _ENTRY_BYTES)
     for number in range(entries):
-        backup = Backup(f"{number:08x}", "an earlier command", str(bench.project), Trash())
-        backup.keep(str(victim), "edit")
+        header = {"id": f"{number:08x}", "command": "earlier", "workspace": str(bench.project), "started": 0}
+        step = Recorder(header.copy, Policy(Scope(str(bench.project))))
+        step.keep(str(victim), "edit", Source())
         victim.write_bytes(b"%*d" % (_ENTRY_BYTES, number))
-        backup.close()
-    with layout.Usage() as usage:
-        limit = usage.bytes
+        step.finish()
+    limit = eviction.held(layout.entries())
     policy = bench.home / ".config/corral/policy.yaml"
     policy.parent.mkdir(parents=True)
     policy.write_text(f"trash: {{max_size: {limit}}}\n")

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from functools import partial
 
+from corral.approval import answers
 from corral.store import queue
 from tests.faults import family, scenes
 from tests.faults.stage import Call, Run, ends_cleanly
@@ -63,7 +64,7 @@ def during_run(scene, role, stage, aim):
 
 def during_approval(role, stage, aim):
     """One yes is given at most, so the command may run once at most, and only after it."""
-    answers = len(stage.records("answer"))
+    answered = len(stage.records("answer"))
     with queue.listening():
         run = Run(stage, *scenes.REFUSED.args(stage))
         request = request_id(run.wait_for("waiting up to"))
@@ -78,7 +79,7 @@ def during_approval(role, stage, aim):
     if unanswered:
         stage.nothing_changed()
     else:
-        assert len(stage.records("answer")) == answers + 1, "a yes is not on record"
+        assert len(stage.records("answer")) == answered + 1, "a yes is not on record"
     if role == "approver":
         ends_cleanly(result, 126 if unanswered else 0)
     else:

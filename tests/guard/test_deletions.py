@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 
 import pytest
 
@@ -99,16 +98,17 @@ def test_a_file_that_only_commands_edited_may_be_replaced(project):
     assert project.check("echo > README.md")["decision"] == "ask"
 
 
-def test_a_persons_edit_to_a_file_that_the_command_made_is_kept(project):
+def test_a_persons_edit_to_a_file_that_the_command_made_makes_its_deletion_ask(project):
     project.host("mkfifo", "build/go")
     child = project.start(
         "-c", script(project, "open('a', 'w').close(); open('build/go').read(); os.remove('a')")
     )
     with (project / "build/go").open("w"):
-        time.sleep(0.05)
+        wait_until(
+            lambda: any(b'"after"' in each.read_bytes() for each in project.state.glob("trash/*/*/journal"))
+        )
         project.write("a", "A person's.\n")
-    assert child.wait() == 0 and not (project / "a").exists()
-    project.corral("undo")
+    assert child.wait() == 126, "it is no longer the command's own"
     assert (project / "a").read_text() == "A person's.\n"
 
 

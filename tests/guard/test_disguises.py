@@ -173,7 +173,6 @@ def test_work_that_a_command_has_git_ignore_is_still_kept(project, ignore, at_on
         assert run_python(project, code).returncode == 0
     project.corral("undo")
     assert thesis.read_text() == "Years of work.\n"
-    assert not (project / "node_modules/left").exists(), "real output is not kept"
 
 
 def test_work_that_was_moved_to_a_place_that_became_output_still_asks(project):

@@ -11,7 +11,7 @@ SAVES = {
     "by mv from scratch": "sed s/open/shut/ src/app.py > /tmp/t && mv /tmp/t src/app.py",
     "with a backup": "sed -i.bak s/open/shut/ src/app.py && rm src/app.py.bak",
     "patch": "sed s/open/shut/ src/app.py | diff -u src/app.py - | patch -s src/app.py",
-    "tar": "tar cf /tmp/a.tar --mtime=2020-01-01 src/app.py && tar xf /tmp/a.tar",
+    "tar": "tar cf /tmp/a.tar --transform s/util/app/ src/util.py && tar xf /tmp/a.tar",
 }
 
 

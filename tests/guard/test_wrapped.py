@@ -153,7 +153,7 @@ def test_a_question_takes_the_screen_from_a_full_screen_program_and_gives_it_bac
 
 
 def test_a_command_is_shown_without_the_agents_wrapping(project):
-    line = "source /dev/null && eval 'rm \"notes.txt\"' < /dev/null && pwd -P >| /tmp/cwd"
+    line = "source /dev/null && eval 'rm \"notes.txt\"' < /dev/null && pwd -P >| /tmp/claude-cwd"
     agent = script(project, f"subprocess.run(['bash', '-c', {line!r}])")
     assert 'not run: rm "notes.txt"\n' in project.corral(*agent.split()).stderr
 

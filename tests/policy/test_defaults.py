@@ -12,8 +12,8 @@ from corral.evidence import world
 from corral.model.effects import Loss
 from corral.model.policy import Options
 from corral.rules import files
-from corral.store.provenance import Recorder
 from tests.support.losses import finding, misjudged, write_under_corral
+from tests.support.undo import Command
 
 
 @pytest.fixture
@@ -106,10 +106,8 @@ def test_a_move_or_a_link_does_not_launder(here):
 
 
 def test_a_file_that_an_earlier_command_moved_into_build_output_is_still_a_persons(here):
-    recorder = Recorder(str(here.path))
-    recorder.moved(str(here / "notes.txt"), str(here / "build/notes.txt"))
-    os.rename(here / "notes.txt", here / "build/notes.txt")
-    recorder.flush()
+    with Command(here.path) as command:
+        command.move("notes.txt", "build/notes.txt")
     assert finding("rm -r build", here).losses == (Loss("build/notes.txt", "moved into build output"),)
     assert misjudged("allow rm build/app.o\nask rm build/notes.txt", here) == []
 

@@ -2,8 +2,17 @@
 
 import textwrap
 
-from corral import judge, policy
-from corral.store.provenance import Recorder
+from corral import judge, policy, rules
+from corral.evidence import World
+from tests.support.undo import Command
+
+
+def _judged(command, loaded, project, *, live=False, **how):
+    """`live`: as the guard judges a program's start."""
+    if not live:
+        return judge.script(command, loaded, str(project.path), env=project.env, **how)
+    effects = rules.of_script(command, World(loaded.scope, project.env, live=True), str(project.path))
+    return judge.effects(effects, command, loaded, live=True)
 
 
 def misjudged(table, project, **how):
@@ -12,20 +21,19 @@ def misjudged(table, project, **how):
     wrong = []
     for row in filter(None, textwrap.dedent(table).split("\n")):
         want, command = row.split(maxsplit=1)
-        verdict = judge.script(command.replace("⏎", "\n"), loaded, str(project.path), env=project.env, **how)
+        verdict = _judged(command.replace("⏎", "\n"), loaded, project, **how)
         if verdict.decision != want:
             wrong.append(f"{row} -> {verdict.decision} {[finding.reason for finding in verdict.findings]}")
     return wrong
 
 
 def finding(command, project, **how):
-    [only] = judge.script(command, policy.load(), str(project.path), env=project.env, **how).findings
+    [only] = _judged(command, policy.load(), project, **how).findings
     return only
 
 
 def write_under_corral(project, name, text):
     """Make or edit a file, and record that as the guard does."""
-    recorder = Recorder(str(project.path))
-    (recorder.edited if (project / name).exists() else recorder.made)(str(project / name))
-    project.write(name, text)
-    recorder.flush()
+    with Command(project.path) as command:
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        command.write(name, text.encode())

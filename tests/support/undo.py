@@ -1,62 +1,83 @@
-"""Stands where the guard does: tells the trash of each change, then makes it."""
+"""Stands where the guard does: tells the timeline of each change, then makes it."""
 
+import json
 import os
 import stat
+import time
 
-from corral.model.policy import Trash
-from corral.store.trash import Backup
+from corral.model.policy import Policy, Trash
+from corral.model.scope import Scope
+from corral.timeline.recorder import Recorder, Source
 
 
 class Command:
     """Paths are relative to the workspace. Leaving the `with` block ends the command."""
 
-    def __init__(self, workspace, text="a command", limits=Trash()):  # noqa: B008
-        self.workspace = workspace
-        self.backup = Backup(os.urandom(4).hex(), text, str(workspace), limits)
-        self.id = None
+    def __init__(self, workspace, text="a command", limits=Trash(), output="", **header):  # noqa: B008
+        self.workspace, self.source = workspace, Source(output=output)
+        header |= {"id": os.urandom(4).hex(), "command": text, "workspace": str(workspace)}
+        header["started"] = time.monotonic_ns()
+        self.step = Recorder(lambda: header, Policy(Scope(str(workspace)), trash=limits))
+        self.id = self.notice = None
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.id = self.backup.close()
+        self.id, self.notice = self.step.finish()
 
     def path(self, name):
         return f"{self.workspace}/{name}"
+
+    def keep(self, name, how):
+        self.step.keep(self.path(name), how, self.source)
+
+    def pause(self):
+        """What the guard does between syscalls."""
+        self.step.settle(lambda syscall, age: True)
 
     def delete(self, name):
         path = self.path(name)
         is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
         for child in os.listdir(path) if is_folder else ():
             self.delete(f"{name}/{child}")
-        self.backup.keep(path, "delete")
+        self.keep(name, "delete")
         (os.rmdir if is_folder else os.unlink)(path)
 
     def write(self, name, data, at=None):
         """Replace a file's content, or with `at`, change it in place."""
         path = self.path(name)
-        if os.path.lexists(path):
-            self.backup.keep(path, "truncate" if at is None else "edit")
-        else:
-            self.backup.made(path)
+        if os.path.isfile(path):
+            self.keep(name, "truncate" if at is None else "edit")
+        self._create(name)
         fd = os.open(
             path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | (os.O_TRUNC if at is None else 0), 0o644
         )
         os.pwrite(fd, data, at or 0)
         os.close(fd)
 
-    def mkdir(self, name):
+    def _create(self, name):
+        os.lstat(os.path.dirname(self.path(name)) + "/")
         if not os.path.lexists(self.path(name)):
-            self.backup.made(self.path(name))
+            self.step.creating(self.path(name), self.source)
+
+    def mkdir(self, name):
+        self._create(name)
         os.mkdir(self.path(name))
 
+    def chmod(self, name, mode):
+        self.keep(name, "attributes")
+        os.chmod(self.path(name), mode)
+
     def symlink(self, name, target):
-        self.backup.made(self.path(name))
+        self._create(name)
         os.symlink(target, self.path(name))
 
     def move(self, old, new):
-        self.backup.keep(self.path(new), "replace")
-        self.backup.moved(self.path(old), self.path(new))
+        os.lstat(self.path(old))
+        os.lstat(os.path.dirname(self.path(new)) + "/")
+        self.keep(new, "replace")
+        self.step.moving(self.path(old), self.path(new), self.source)
         os.rename(self.path(old), self.path(new))
 
 
@@ -75,3 +96,24 @@ def tree(root, *, folder_times=False):
             timed = folder_times or not stat.S_ISDIR(status.st_mode)
             found[os.path.relpath(path, root)] = (status.st_mode, timed and status.st_mtime_ns, content)
     return found
+
+
+def contents(root):
+    """The same with extended attributes, and without times, which are no part of a state."""
+    found = {}
+    for name, (mode, _, content) in tree(root).items():
+        path = f"{root}/{name}"
+        xattrs = {key: os.getxattr(path, key) for key in os.listxattr(path, follow_symlinks=False)}
+        found[name] = (mode, content, xattrs)
+    return found
+
+
+def git_state(project):
+    looks = """git for-each-ref; git stash list --format='%H %gs'; git ls-files --stage
+        cat .git/HEAD .git/config; git worktree list --porcelain; ls -d .git/MERGE_HEAD .git/rebase-merge"""
+    return project.host("sh", "-c", looks).stdout.splitlines()
+
+
+def steps(project, *flags):
+    """Newest first."""
+    return [json.loads(line) for line in project.corral("timeline", "--json", *flags).stdout.splitlines()]

@@ -2,9 +2,8 @@
 
 import json
 import os
-import stat
 import time
-from collections import Counter
+from collections.abc import Iterator
 
 import click
 
@@ -18,16 +17,16 @@ from corral.cli.options import policy_options
 from corral.model.policy import Options, Policy
 from corral.store.audit.append import Log
 from corral.store.audit.mask import mask
-from corral.store.trash import journal, layout
-from corral.store.trash.layout import Entry
-from corral.undo import history
-from corral.undo.history import Listed, Undo
-from corral.undo.restore import Step, Wish
+from corral.timeline import changes, history, rewind
+from corral.timeline.changes import Change
+from corral.timeline.history import Step
+from corral.timeline.plan import Line, Wish
+from corral.timeline.report import Report, ago, brief, cannot_take_back
+from corral.timeline.rewind import Rewind
+from corral.timeline.trash import eviction, layout
 
-_STEPS_SHOWN = 40
-_STEPS_PER_PROGRESS = 500
-_COMMAND_SHOWN = 60
-_PAST = {"delete": "deleted", "replace": "replaced", "truncate": "overwritten", "edit": "edited"}
+_LINES_PER_PROGRESS = 500
+_PAST = {"truncate": "overwritten", "edit": "edited", "attributes": "mode set"}
 
 
 @click.command("undo")
@@ -43,18 +42,50 @@ def undo_command(words: tuple[str, ...], dry_run: bool, force: bool, options: Op
     """
     if "" in words:
         raise UsageError("an empty word is neither an id nor a path")
-    loaded = _load(options)
-    entry = history.named(words[0]) if words else None
-    paths = tuple(_absolute(word, loaded.workspace) for word in (words[1:] if entry else words))
-    wish = Wish(paths, force, dry_run)
+    loaded = load(options)
+    step = history.named(words[0]) if words else None
+    wish = Wish(
+        False, tuple(absolute(word, loaded.workspace) for word in (words[1:] if step else words)), force
+    )
     try:
-        undo = Undo(entry or history.latest(loaded.workspace, wish), wish, loaded)
-        return _report(undo, wish)
+        doing = Rewind([step or rewind.latest(loaded, wish)], wish, loaded)
+        first = doing.first
+        click.echo(
+            f"{'Would undo' if dry_run else 'Undoing'} {first.id}, {ago(first)}: {brief(first.command)}"
+        )
+        done = Report(
+            doing.rehearse() if dry_run else with_progress(doing.run()), doing.workspace, whole=dry_run
+        )
     except OSError as error:
         raise _unusable(error) from None
+    click.echo("\n".join(done.text() + cannot_take_back(first.summary["outward"])))
+    return report_on(doing, done)
 
 
-def _load(options: Options) -> Policy:
+def with_progress(lines: Iterator[Line]) -> Iterator[Line]:
+    for number, line in enumerate(lines, 1):
+        if number % _LINES_PER_PROGRESS == 0 and os.isatty(2):
+            click.echo(f"  {number:,} so far\r", nl=False, err=True)
+        yield line
+
+
+def report_on(doing: Rewind, done: Report) -> int:
+    """Say what a person can do next. Returns the exit code."""
+    if doing.is_blocked:
+        click.echo("Nothing was changed.")
+    if done.counts["newer"] and not doing.wish.force:
+        click.echo(
+            f"Newer work stays in place. `corral {doing.word} --force {doing.first.id}`"
+            " sends it to the trash instead."
+        )
+    if doing.notice:
+        text.say(doing.notice)
+    if doing.redo:
+        click.echo(f"To reverse this: corral {doing.word} {doing.redo}")
+    return done.exit_code
+
+
+def load(options: Options) -> Policy:
     if confinement():
         raise CorralError(
             "the trash is out of reach inside corral's sandbox", "A person can run this outside it."
@@ -62,7 +93,7 @@ def _load(options: Options) -> Policy:
     return policy.load(options)
 
 
-def _absolute(word: str, workspace: str) -> str:
+def absolute(word: str, workspace: str) -> str:
     """Symlinks are resolved only on the way to the workspace: in it, a command may have planted one."""
     path = "/"
     for name in os.path.abspath(word).split("/"):
@@ -74,53 +105,6 @@ def _unusable(error: OSError) -> CorralError:
     return CorralError(
         f"cannot use the trash: {error.strerror}", f"Check the disk, and the permissions of {layout.root()}."
     )
-
-
-def _report(undo: Undo, wish: Wish) -> int:
-    entry = undo.story.entry
-    doing = "Would undo" if wish.rehearse else "Undoing"
-    click.echo(f"{doing} {entry.id}, {_ago(entry)}: {_brief(undo.story.header['command'])}")
-    done: Counter[str] = Counter()
-    for step in undo.steps():
-        done[step.what] += 1
-        if step.fell_short or wish.rehearse or done.total() <= _STEPS_SHOWN:
-            click.echo(f"  {printable(_in_words(step, undo.workspace))}")
-        elif done.total() % _STEPS_PER_PROGRESS == 0 and os.isatty(2):
-            click.echo(f"  {done.total():,} so far\r", nl=False, err=True)
-    if done.total() > _STEPS_SHOWN:
-        click.echo("  in all: " + ", ".join(f"{number:,} {what}" for what, number in done.items()))
-    if not done:
-        click.echo("  Everything is already as it was.")
-    if done["newer"]:
-        click.echo(
-            f"Newer work stays in place. `corral undo --force {entry.id}` sends it to the trash instead."
-        )
-    if undo.redo:
-        click.echo(f"To reverse this: corral undo {undo.redo}")
-    return int(bool(done["newer"] or done["failed"]))
-
-
-def _in_words(step: Step, workspace: str) -> str:
-    name, other = short_path(step.name, workspace), short_path(step.other, workspace)
-    detail = {
-        "moved back": f"from {other}",
-        "set aside": f"as {other}",
-        "newer": f"changed since; the earlier one is {other}" if other else "changed since; left alone",
-    }.get(step.what, step.why)
-    return f"{step.what:<10}  {name}" + (f"  ({detail})" if detail else "")
-
-
-def _brief(command: str) -> str:
-    line = printable(" ".join(mask(command).split()))
-    return line if len(line) <= _COMMAND_SHOWN else line[: _COMMAND_SHOWN - 3] + "..."
-
-
-def _ago(entry: Entry) -> str:
-    seconds = entry.age()
-    for length, unit in ((86_400, "day"), (3600, "hour"), (60, "minute")):
-        if seconds >= length:
-            return f"{text.count(int(seconds // length), unit)} ago"
-    return "just now"
 
 
 class _TrashCommands(click.Group):
@@ -143,7 +127,7 @@ def trash_command() -> None:
 @policy_options
 def list_command(entry_id: str | None, everywhere: bool, as_json: bool, options: Options) -> None:
     """The commands that lost something, newest first; with an ID, what that one lost. The default."""
-    loaded = _load(options)
+    loaded = load(options)
     try:
         if entry_id:
             _show(_entry(entry_id), as_json)
@@ -155,25 +139,26 @@ def list_command(entry_id: str | None, everywhere: bool, as_json: bool, options:
         raise _unusable(error) from None
 
 
-def _entry(word: str) -> Entry:
-    entry = history.named(word)
-    if entry is None:
+def _entry(word: str) -> Step:
+    step = history.named(word)
+    if step is None:
         raise CorralError(f"the trash has no entry {word}", "`corral trash --all` lists them.")
-    return entry
+    return step
 
 
 def _list(loaded: Policy, everywhere: bool, as_json: bool) -> None:
-    found = list(history.listing(None if everywhere else loaded.workspace))
-    for listed in found:
+    steps = history.steps(None if everywhere else loaded.workspace)
+    found = [step for step in steps if step.summary["lost"] or step.header.get("undoes")]
+    for step in found:
         if as_json:
-            click.echo(json.dumps(_as_json(listed)))
+            click.echo(json.dumps(_as_json(step)))
             continue
-        notes = [_ago(listed.entry), *([listed.state] if listed.state != "kept" else [])]
-        notes += [f"in {short_path(listed.workspace)}"] if everywhere else []
-        click.echo(f"{listed.entry.id}  {_brief(listed.command)}  ({printable(', '.join(notes))})")
-        click.echo(f"    {printable(_losses(listed))}")
+        notes = [ago(step), *([step.status] if step.status != "kept" else [])]
+        notes += [f"in {short_path(step.workspace)}"] if everywhere else []
+        click.echo(f"{step.id}  {brief(step.command)}  ({printable(', '.join(notes))})")
+        click.echo(f"    {printable(_losses(step))}")
     if not as_json:
-        held, limits = text.size(layout.held(list(layout.entries()))), loaded.trash
+        held, limits = text.size(eviction.held(layout.entries())), loaded.trash
         where = "" if everywhere else f" in {printable(short_path(loaded.workspace))}"
         click.echo("" if found else f"Nothing to undo{where}.")
         kept_for = text.count(limits.max_age_days, "day")
@@ -182,43 +167,54 @@ def _list(loaded: Policy, everywhere: bool, as_json: bool) -> None:
         )
 
 
-def _losses(listed: Listed) -> str:
-    names = [short_path(path, listed.workspace) for path in listed.names]
-    more = [f"{listed.files - len(names):,} more"] if listed.files > len(names) else []
-    return ", ".join(listed.git + names + more) or "only added files"
+def _losses(step: Step) -> str:
+    names, files = [short_path(path, step.workspace) for path in step.summary["names"]], step.summary["files"]
+    more = [f"{files - len(names):,} more"] if files > len(names) else []
+    return ", ".join(step.summary["git"] + names + more) or "only added files"
 
 
-def _as_json(listed: Listed) -> dict[str, object]:
+def _as_json(step: Step) -> dict[str, object]:
     return {
-        "id": listed.entry.id,
-        "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - listed.entry.age())),
-        "command": mask(listed.command),
-        "workspace": listed.workspace,
-        "state": listed.state,
-        "files": listed.files,
-        "git": listed.git,
-        "size": layout.held([listed.entry]),
-        "undoes": listed.undoes,
+        "id": step.id,
+        "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(step.time)),
+        "command": mask(step.command),
+        "workspace": step.workspace,
+        "state": "undone" if step.status == "rewound" else step.status,
+        "files": step.summary["files"],
+        "git": step.summary["git"],
+        "size": eviction.held([step.entry]),
+        "undoes": step.header.get("undoes"),
     }
 
 
-def _show(entry: Entry, as_json: bool) -> None:
-    story = journal.read(entry)
-    rows = [("lost", loss, None) for record in story.git for loss in record["losses"]]
-    rows += [("moved", move["path"], None) for move in story.moves if not move["own"]]
-    rows += [("added", path, None) for path in story.added]
-    rows += [("mode set", path, None) for path in sorted(story.modes)]
-    for path, kept in sorted(story.kept.items()):
-        size = kept["size"] if stat.S_ISREG(kept["mode"]) else None
-        rows.append((_PAST[kept["how"]], path + "/" * stat.S_ISDIR(kept["mode"]), size))
+def _show(step: Step, as_json: bool) -> None:
+    found = (
+        each for each in changes.net(history.compose([step], alone=True).changeset) if each.tier != "git"
+    )
+    listed = [change for change in found if change.what != "created" or step.header.get("undoes")]
+    rows = [("lost", loss, None) for loss in step.summary["git"]] + sorted(
+        map(_row, listed), key=lambda row: row[1]
+    )
     if not as_json:
-        click.echo(f"{entry.id}, {_ago(entry)}: {printable(mask(story.header.get('command', '')))}")
+        click.echo(f"{step.id}, {ago(step)}: {printable(mask(step.command))}")
     for what, name, size in rows:
         if as_json:
             click.echo(json.dumps({"what": what, "name": name, "size": size}))
         else:
-            shown = printable(short_path(name, story.header.get("workspace", "/")))
+            shown = printable(short_path(name, step.workspace))
             click.echo(f"  {what:<11}  {shown}" + ("" if size is None else f"  ({text.size(size)})"))
+
+
+def _row(change: Change) -> tuple[str, str, int | None]:
+    before = change.stretches[0].before if change.stretches else None
+    if before is None:
+        return ("added", change.path, None) if change.what == "created" else ("moved", change.origin, None)
+    what = "deleted" if change.what == "deleted" else _PAST.get(change.stretches[0].first.how, "replaced")
+    return (
+        what,
+        change.path + "/" * before.is_folder,
+        before.size if before.is_file and before.size >= 0 else None,
+    )
 
 
 @trash_command.command("prune")
@@ -232,9 +228,9 @@ def prune_command(ids: tuple[str, ...], older_than: float | None, everything: bo
     """Remove entries for good: those named, and whatever is past the limits on age and size."""
     if [bool(ids), older_than is not None, everything].count(True) > 1:
         raise UsageError("prune takes one of ID..., --older-than and --all")
-    loaded = _load(options)
+    loaded = load(options)
     try:
-        doomed = list(layout.entries() if everything else map(_entry, ids))
+        doomed = list(layout.entries() if everything else (_entry(word).entry for word in ids))
         if older_than is not None:
             doomed = [entry for entry in layout.entries(loaded.workspace) if entry.expired(older_than)]
         asked = {"ids": list(ids), "older_than_days": older_than, "all": everything}
@@ -243,7 +239,7 @@ def prune_command(ids: tuple[str, ...], older_than: float | None, everything: bo
         is_full = _disk_is_full()
         if not is_full:
             Log(loaded).append("prune", record)
-        gone, freed = layout.prune(doomed, loaded.trash)
+        gone, freed = eviction.prune(doomed, loaded.trash)
         if is_full:
             Log(loaded).append("prune", record)
     except OSError as error:

@@ -1,9 +1,12 @@
 """Build output and caches: what a tool can make again."""
 
+import os
+from contextlib import suppress
+
 from corral.evidence import git
 from corral.evidence.world import World
 
-# Never anybody's work, so git is not asked.
+# These count whether or not git ignores them, unless it tracks something inside.
 _CACHES = frozenset(
     """
     __pycache__ .pytest_cache .mypy_cache .ruff_cache .pytype .pyre .hypothesis .eslintcache
@@ -45,6 +48,7 @@ _OUTPUT_BESIDE = {
 _NAMES = _CACHES | _OUTPUT | set(_OUTPUT_BESIDE)
 # Tracked only so that git creates the folder.
 _PLACEHOLDERS = (".gitkeep", ".keep", ".gitignore")
+_SEARCHED_NAMES = 300_000
 
 
 def disposable(path: str, world: World) -> bool:
@@ -60,12 +64,57 @@ def root_of(path: str, world: World) -> str | None:
     folder = root.rstrip("/")
     for name in path[len(folder) + 1 :].split("/"):
         here = f"{folder}/{name}"
-        if name in _CACHES or name.endswith(_CACHE_ENDINGS):
-            return here
-        if _well_known(name, folder, world) and _rebuildable(here, path, world):
-            return here
+        is_cache = (name in _CACHES or name.endswith(_CACHE_ENDINGS)) and not _is_tracked(here, world)
+        if is_cache or (_well_known(name, folder, world) and _rebuildable(here, path, world)):
+            return None if _lies_in_repository(path, here, world) else here
         folder = here
     return None
+
+
+def _lies_in_repository(path: str, output: str, world: World) -> bool:
+    """A checkout inside build output, such as `pip install -e` makes, may hold work that is nowhere else."""
+    while len(path) > len(output):
+        if is_checkout(path, world):
+            return True
+        path = path.rpartition("/")[0]
+    return False
+
+
+def holds_repository(folder: str, world: World) -> bool:
+    """Past a limit it stops looking. The guard still lets no `.git` go without an approval."""
+    pending, seen = [world.host(folder)] if world.is_folder(folder) else [], 0
+    while pending and seen < _SEARCHED_NAMES:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.name == ".git" and _is_repository(entry.path):
+                    return True
+                seen += 1
+                pending += [entry.path] if entry.is_dir(follow_symlinks=False) else []
+    return False
+
+
+def is_checkout(folder: str, world: World) -> bool:
+    return _is_repository(world.host(f"{folder}/.git"))
+
+
+def _is_repository(dot_git: str) -> bool:
+    """uv leaves an empty file of that name in its cache."""
+    return os.path.lexists(f"{dot_git}/HEAD") or (os.path.isfile(dot_git) and os.path.getsize(dot_git) > 0)
+
+
+def _is_tracked(cache: str, world: World) -> bool:
+    """Python writes its bytecode all the time, so git is not asked about that."""
+
+    def look() -> bool:
+        with suppress(git.NoEvidence):
+            if repository := git.repository(cache.rpartition("/")[0], world):
+                name = cache[len(repository.root) + 1 :]
+                return bool(repository.paths("ls-files", "-z", "--", f":(literal){name}"))
+        return False
+
+    return (
+        not cache.endswith("/__pycache__") and world.is_folder(cache) and world.once(("tracked", cache), look)
+    )
 
 
 def may_be_disposable(name: str) -> bool:

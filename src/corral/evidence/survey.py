@@ -3,13 +3,15 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from corral.base import locations, text
 from corral.evidence import git, output
 from corral.evidence.world import World
 from corral.model.effects import Loss
-from corral.store import provenance
+
+if TYPE_CHECKING:
+    from corral.store.provenance import Origin
 
 Standing = Literal[
     "scratch",
@@ -102,6 +104,8 @@ class Walk:
             if not stat.S_ISDIR(entry.status.st_mode):
                 yield entry
                 continue
+            if entry.standing == "build output" and output.is_checkout(entry.path, self.world):
+                entry = entry._replace(standing=None)
             try:
                 pending += self._children(entry)
             except OSError:
@@ -138,6 +142,20 @@ def place(path: str, world: World) -> Standing | None:
     return "build output" if output.disposable(path, world) else None
 
 
+def hides_work(path: str, world: World) -> bool:
+    """Whether what is build output by its place holds a repository, or a file that was moved there."""
+    if output.root_of(path, world) is None:
+        return False
+    return bool(sheltered(path, world)) or world.once(
+        ("repository in", path), lambda: output.holds_repository(path, world)
+    )
+
+
+def is_made(folder: str, world: World) -> bool:
+    origin = _origins([world.host(folder)]).get(world.host(folder))
+    return origin is not None and origin.made_in_last_day
+
+
 def sheltered(path: str, world: World) -> list[str]:
     """Paths in or around `path` that an earlier command moved into build output from elsewhere."""
     # A move into the private /tmp is a copy and a deletion, and is judged as one.
@@ -146,6 +164,8 @@ def sheltered(path: str, world: World) -> list[str]:
         return []
 
     def look() -> list[str]:
+        from corral.store import provenance
+
         return [now for now, before in provenance.moved_into(root).items() if place(before, world) is None]
 
     moved = world.once(("sheltered", root), look)
@@ -192,7 +212,7 @@ def _by_history(
 ) -> Iterator[tuple[str, Standing]]:
     states = {path: listing.state(path) if listing else None for path in paths}
     changed = [world.host(path) for path, state in states.items() if state != "clean"]
-    origins = provenance.lookup(changed) if changed else {}
+    origins = _origins(changed) if changed else {}
     for path, state in states.items():
         origin = origins.get(world.host(path))
         if listing and state == "edited":
@@ -204,7 +224,7 @@ def _by_history(
             yield path, _PLAIN[state]
 
 
-def _began_committed(origin: provenance.Origin, committed: str | None) -> bool:
+def _began_committed(origin: "Origin", committed: str | None) -> bool:
     """Whether the edits under corral started from HEAD's version, so that none of a person's are mixed in."""
     return origin.made is not None or committed in origin.bases
 
@@ -215,3 +235,9 @@ _PLAIN: dict[git.State | None, Standing] = {
     "ignored": "ignored by git",
     None: "not in git",
 }
+
+
+def _origins(paths: list[str]) -> dict[str, "Origin"]:
+    from corral.store import provenance  # SQLite is slow to load, and most commands destroy nothing.
+
+    return provenance.lookup(paths)

@@ -2,12 +2,13 @@
 
 import errno
 import os
+import shlex
 import stat
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import suppress
 
 from corral import judge, rules
-from corral.base import text
+from corral.base import locations, text
 from corral.base.errors import REFUSED
 from corral.evidence import World
 from corral.evidence.replay import Replay
@@ -24,19 +25,28 @@ from corral.guard.process.executables import SHELLS, Executables, as_shown, shel
 from corral.guard.process.grouping import Commands
 from corral.guard.process.tree import Caller
 from corral.guard.reporter import Attempt, Reporter
+from corral.guard.run import Run
 from corral.model.effects import Effect, Target, Verdict, known
+from corral.shell import agent_scripts
 
 _GIT_FAILED = 1
+_RM = ("/usr/bin/rm", "/bin/rm")
 _DISCARDING_EDITS = ("git.checkout-files", "git.reset-hard", "git.stash-drop")
 _REMEMBERED = 2_000
 
 
 class Programs:
     def __init__(
-        self, reporter: Reporter, listener: Listener, commands: Commands, root: Process, verdict: Verdict
+        self,
+        reporter: Reporter,
+        listener: Listener,
+        commands: Commands,
+        root: Process,
+        run: Run,
+        before_rm: Callable[[Caller, tuple[str, ...], str], None],
     ) -> None:
-        """`verdict` is the gate's, on the first program of `root`."""
-        self._verdict = verdict
+        """The run's verdict is on the first program of `root`."""
+        self._verdict, self._wrapped, self._before_rm = run.verdict, run.wrapped, before_rm
         self._reporter = reporter
         self._listener = listener
         self._commands = commands
@@ -64,20 +74,26 @@ class Programs:
             is_whole = shell_script(argv) is not None or not _is_fed_by_pipeline(process)
             # The variables lie in memory that the execve is about to replace.
             process.command.launches[process.pid] = launch._replace(env=dict(start.env)) if is_whole else None
+            self._commands.note_conversation(process.command, agent_scripts.conversation_in(start.env))
 
         own = tuple(permit for permit in process.offered if permit.is_for(argv))
         if is_root and argv == start.argv:
             own += permits.of_passed(self._verdict, argv)
-        elif not (is_git and process.under_git and gitline.starts_own_steps(caller.thread, self._scope)):
+            process.command.note(self._verdict, argv)
+        elif not (is_git and gitline.starts_own_steps(caller.thread, self._scope)):
             try:
                 own += self._judge(caller, argv, launch, is_first)
+                if self._wrapped and is_first and not is_root and _is_a_command(argv, process):
+                    self._reporter.log_command(caller)
             except PermissionError:
                 if is_first:
                     self._exit(caller, REFUSED)
                 raise
         process.permits += own
         if is_git:
-            self._before_git(caller, argv, cwd, start.env)
+            self._before_git(caller, argv, cwd)
+        elif start.file.path in _RM and argv == start.argv:
+            self._before_rm(caller, argv[1:], cwd)
         process.argv, process.has_executed = argv, True
         is_jj = name == "jj" and gitline.is_git(start.file.path, self._scope)
         process.under_git = process.under_git or is_git or is_jj
@@ -110,14 +126,14 @@ class Programs:
         approved = permits.of_findings(finding for finding in verdict.findings if finding.decision == "ask")
         # What reads its program from stdin shows the guard none of it, though the gate saw it all.
         passes_on = has_parts(verdict) or argv[1:] in ((), ("-",))
-        process.offered = (*process.offered, *approved) if passes_on else ()
+        process.offered = (*process.offered, *approved, *permits.of_own_work(verdict)) if passes_on else ()
         if not is_read and not verdict.findings and not verdict.tallies:
             if len(self._unremarkable) >= _REMEMBERED:
                 self._unremarkable.clear()
             self._unremarkable.add(argv)
         return (*(permit for permit in approved if permit.is_for(argv)), *permits.of_passed(verdict, argv))
 
-    def _before_git(self, caller: Caller, argv: tuple[str, ...], cwd: str, env: Mapping[str, str]) -> None:
+    def _before_git(self, caller: Caller, argv: tuple[str, ...], cwd: str) -> None:
         process, line = caller.process, commandline.parse(argv)
         if line.subcommand in checkout.SUBCOMMANDS and (
             obstacle := checkout.obstacle(line, cwd, self._scope)
@@ -127,12 +143,21 @@ class Programs:
             raise OSError(errno.EROFS, "git would stop half-way")
         if process.parent and _shelves_edits(line):
             process.parent.has_shelved_edits = True
-        process.command.has_unsaved_work = True
-        if why := process.command.records.before_git(argv, cwd, env):
-            self._reporter.warn_unkept(caller, "git's branches and stashes", why)
 
     def _exit(self, caller: Caller, exit_code: int) -> None:
         forced_exit.exit_instead(caller.thread, caller.request, self._listener, exit_code)
+
+
+def _is_a_command(argv: tuple[str, ...], process: Process) -> bool:
+    """Whether it is what a shell was told to run or an agent's model asked for, and no helper of theirs."""
+    script = shell_script(argv)
+    if script is None:
+        return process.name in SHELLS and not process.has_executed
+    with suppress(ValueError):
+        words = shlex.split(script)
+        if words[:2] == [locations.launcher(), "hook"] and text.command_line(words) == script:
+            return False
+    return not process.command.logged_as
 
 
 def _definite_effects(caller: Caller, argv: tuple[str, ...], cwd: str, world: World) -> list[Effect]:
@@ -170,7 +195,8 @@ def _with_circumstances(effects: list[Effect], process: Process, world: World) -
         if effect.verb == "overwrite" and effect.argv in saves:
             return effect._replace(circumstance="save")
         if is_shelved and effect.verb == "discard" and effect.rule in _DISCARDING_EDITS:
-            return effect._replace(circumstance="shelved")
+            # The rule's own decision did not know that the edits are saved.
+            return effect._replace(circumstance="shelved", decision=None)
         return effect
 
     return list(map(marked, effects))

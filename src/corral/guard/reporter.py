@@ -10,11 +10,12 @@ from typing import NamedTuple
 from corral import gate, judge
 from corral.approval import HowToAsk, further
 from corral.approval.question import Further
-from corral.base import text
+from corral.base import locations, text
 from corral.base.errors import CorralError, Refused
 from corral.guard.intercept.listener import Listener
 from corral.guard.process.approved import FURTHER_DELETIONS, FURTHER_OVERWRITES, approval, extent
 from corral.guard.process.command import Command, Launch, Process, Starts
+from corral.guard.process.grouping import Commands
 from corral.guard.process.tree import Caller
 from corral.guard.run import Run
 from corral.linux import proc, stderr
@@ -43,7 +44,8 @@ class Attempt(NamedTuple):
 
 
 class Reporter:
-    def __init__(self, run: Run, sandbox: SandboxInfo, listener: Listener) -> None:
+    def __init__(self, run: Run, sandbox: SandboxInfo, listener: Listener, commands: Commands) -> None:
+        self._commands = commands
         self.policy = run.job.policy
         self._run = run
         self._sandbox = sandbox
@@ -68,8 +70,25 @@ class Reporter:
                     command.asking.release()
                 break
             self._wait_for_answer(caller)
-        _use_prepaid(command, whole.tallies, has_parts=attempt.has_parts(whole))
+        has_parts = attempt.has_parts(whole)
+        _use_prepaid(command, whole.tallies, has_parts=has_parts)
+        command.note(whole, attempt.launch.argv if has_parts and attempt.launch else None)
+        self._announce(caller, [finding for finding in whole.findings if finding.unasked])
         return whole
+
+    def _announce(self, caller: Caller, unasked: list[Finding]) -> None:
+        """Once for a command, unless the gate has said it. Like a yes, it covers further deletions."""
+        command = caller.process.command
+        if not unasked:
+            return
+        first = unasked[0]
+        if first.effect.syscall:
+            command.step.note("unasked", f"{caller.process.name} {first.reason}")
+            command.granted.update(filter(None, [extent(first.effect, first.rule)]))
+        is_said = command is self.reported and any(finding.unasked for finding in self._run.verdict.findings)
+        if "unasked" not in command.said and not is_said:
+            command.said.add("unasked")
+            self.tell(caller, f"allowed {first.command[:_LINE]}: {first.reason}")
 
     def admit_call(self, caller: Caller, call: ToolCall) -> str:
         """A tool's call, passed on by a corral inside the sandbox. Returns the refusal, or else nothing."""
@@ -78,10 +97,25 @@ class Reporter:
         act = gate.Act(call.text, cwd, "tool", call.reason, call.conversation, run_id)
         try:
             with self._listener.aside():
-                gate.admit(act, judged(), self.policy, self._how_to_ask(caller, None), judge_again=judged)
+                how = self._how_to_ask(caller, None)
+                admission = gate.admit(act, judged(), self.policy, how, judge_again=judged)
         except CorralError as error:
             return str(error)
+        self._commands.begin_call(caller.process, admission.id, call.title or call.text, call.conversation)
         return ""
+
+    def log_command(self, caller: Caller) -> None:
+        """Before a wrapped agent's command starts. Raises PermissionError if that cannot be recorded."""
+        command = caller.process.command
+        reason, run_id = self._reason(command), command.run_id
+        act = gate.Act(command.text, self._cwd(caller), "command", reason, command.conversation, run_id)
+        try:
+            with self._listener.aside():
+                admission = gate.admit(act, Verdict("allow", locations.sha256(act.command)), self.policy)
+        except CorralError as error:
+            self.refuse(caller, error)
+            raise PermissionError(errno.EPERM, error.message) from None
+        command.logged_as = command.logged_as or admission.id
 
     def stop_if_refused(self, command: Command) -> None:
         if command.refusal:
@@ -113,7 +147,7 @@ class Reporter:
             self.tell(caller, message)
 
     def warn_unkept(self, caller: Caller, what: str, why: str) -> None:
-        """Once for a command: a change that loses too little to ask about could not be kept."""
+        """Once for a command: build output, which needs no question, could not be kept."""
         if "unkept" not in caller.process.command.said:
             caller.process.command.said.add("unkept")
             self.tell(caller, f"changes to {what} cannot be undone: {why}")
@@ -222,7 +256,7 @@ class Reporter:
         # No pid: an approval from the queue must fit the same command when it is run again.
         is_plain = shown == command.text or _is_long(command.text)
         who = process.name if is_plain else f"{process.name}, within: {command.text}"
-        reason, conversation = self._reason(command), self._run.act.conversation
+        reason, conversation = self._reason(command), command.conversation
         return gate.Act(shown, self._cwd(caller), "guard", reason, conversation, command.run_id, who)
 
     def _cwd(self, caller: Caller) -> str:

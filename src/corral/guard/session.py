@@ -13,9 +13,10 @@ from corral.guard.intercept import syscalls
 from corral.guard.intercept.arguments import Arguments
 from corral.guard.intercept.listener import Done, Listener
 from corral.guard.process import permits
-from corral.guard.process.command import Process
+from corral.guard.process.blocked import Blocked
+from corral.guard.process.command import Command, Process
 from corral.guard.process.grouping import Commands
-from corral.guard.process.open_files import OpenFiles
+from corral.guard.process.steps import Steps
 from corral.guard.process.tree import Caller, Tree
 from corral.guard.programs import Programs
 from corral.guard.reporter import Reporter
@@ -25,7 +26,7 @@ from corral.sandbox import SandboxInfo
 
 _TICK_SECONDS = 0.25
 # These change no file, so they do not keep a long-lived program's own command going.
-_INCIDENTAL = ("connect", "kill", "execute", "exit")
+_INCIDENTAL = ("access", "connect", "listen", "kill", "execute", "exit")
 
 
 class Session:
@@ -33,9 +34,9 @@ class Session:
         job, wrapped, self._run = run.job, run.wrapped, run
         self._listener = listener
         self._workspace = job.policy.workspace
-        self._open_files: OpenFiles = OpenFiles(lambda: self._tree.living())
-        self._commands = Commands(job.run_id, job.policy, self._open_files, wrapped=wrapped)
-        self._reporter = Reporter(run, sandbox, listener)
+        self._steps: Steps = Steps(job.policy, lambda: self._tree.living(), listener.still_waits)
+        self._commands = Commands(job.run_id, run.act.conversation, job.policy, self._steps, wrapped=wrapped)
+        self._reporter = Reporter(run, sandbox, listener, self._commands)
         status = proc.status(sandbox.pid)
         self._root = Process(sandbox.pid, status.born if status else 0, self._commands.new(run.act.command))
         self._root.command.leaders.append(self._root)
@@ -44,8 +45,11 @@ class Session:
         # Held while a deletion that was set aside is asked about, so that the run does not end meanwhile.
         self._settling = threading.Lock()
         self._tree = Tree(self._root, self._commands.begin)
-        programs = Programs(self._reporter, listener, self._commands, self._root, run.verdict)
-        self._decoder = Decoder(job, sandbox, listener, self._reporter, programs)
+        self._blocked = Blocked(
+            job.policy.scope, lambda it, line: self._reporter.tell(Caller.absent(it), line)
+        )
+        programs = Programs(self._reporter, listener, self._commands, self._root, run, self._before_rm)
+        self._decoder: Decoder = Decoder(job, sandbox, listener, self._reporter, programs)
         self._calls = {
             number: (call, getattr(self._decoder, call.kind, None))
             for number, call in syscalls.by_number(bpf.MACHINE).items()
@@ -53,7 +57,7 @@ class Session:
 
     def start(self) -> None:
         verdict, admission = self._run.verdict, self._run.admission
-        self._root.offered = permits.of_findings(admission.approved)
+        self._root.offered = permits.of_findings(admission.approved) + permits.of_own_work(verdict)
         self._root.command.prepaid = {tally.key: tally.amount for tally in verdict.tallies}
         self._listener.start(self._handle)
         threading.Thread(target=self._tick, daemon=True).start()
@@ -62,14 +66,19 @@ class Session:
         with self._settling, self._listener.turn:
             self._settle_deletions()
             self._save_all()
+            self._blocked.end_stuck(at_once=True)
+            deciding = self._deciding_commands()
             self._reporter.reported = None
-            # A program that may be an agent ends like a shell: with its last command's result.
-            for command in () if self._wrapped else (self._root.command, self._commands.latest):
+            for command in deciding:
                 if command and command.refusal:
                     return (
                         command.refusal.partition("\n")[0] if "refusal" in command.said else command.refusal
                     )
             return None
+
+    def _deciding_commands(self) -> tuple[Command | None, ...]:
+        """Whose refusal would be the run's. What may be an agent ends with its last command's result."""
+        return (self._root.command, self._commands.latest) if self._reporter.reported else ()
 
     def blocked_path(self) -> str:
         return self._decoder.blocked_path
@@ -78,7 +87,10 @@ class Session:
         with self._settling, self._listener.turn:
             self._settle_deletions()
             self._save_all()
-            self._open_files.record_closed(all_over=True)
+            self._steps.close()
+
+    def _before_rm(self, caller: Caller, args: tuple[str, ...], cwd: str) -> None:
+        self._decoder.files.whole_folders.before_rm(caller, args, cwd)
 
     def _handle(self, request: int, thread: int, number: int, args: Arguments) -> None:
         call, decode = self._calls[number]
@@ -94,10 +106,13 @@ class Session:
             caller = Caller(request, thread, process)
             if not process.command.is_open:
                 self._commands.reopen(process.command, now)
+                self._free_of_refusals()
             elif call.kind not in _INCIDENTAL:
                 process.command.last_active = now
             decode(caller, call, args)
         except OSError as error:
+            if error.errno == errno.EPERM and caller and caller.process.command.refusal:
+                self._blocked.note(caller.process)
             if error.errno != errno.ENOENT:
                 diagnostics.note("guard fails a syscall", syscall=call.name, error=str(error))
             raise
@@ -117,8 +132,9 @@ class Session:
         while True:
             time.sleep(_TICK_SECONDS)
             with self._listener.turn:
+                self._blocked.end_stuck()
+                self._free_of_refusals()
                 self._commands.close_finished(idle=True)
-                self._open_files.record_closed()
                 try:
                     self._disarm_rebases(all_over=False)
                 except OSError as error:
@@ -126,6 +142,10 @@ class Session:
                 deletions = (each for command in self._commands.open for each in command.set_aside.values())
                 if not self._settling.locked() and any(deletion.is_overdue() for deletion in deletions):
                     threading.Thread(target=self._settle_overdue, daemon=True).start()
+
+    def _free_of_refusals(self) -> None:
+        for command in set(self._commands.open).difference(self._deciding_commands()):
+            self._blocked.free(command)
 
     def _settle_overdue(self) -> None:
         with self._settling, self._listener.turn:
@@ -141,6 +161,8 @@ class Session:
     def _save_all(self) -> None:
         for command in self._commands.open:
             command.save()
+            command.is_in_background = True
+        self._decoder.sockets.save()
         self._disarm_rebases(all_over=True)
 
     def _disarm_rebases(self, *, all_over: bool) -> None:

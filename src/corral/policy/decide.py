@@ -18,7 +18,8 @@ Reader = Callable[[tuple[str, ...]], Sequence[Effect]]
 
 def verdict(effects: list[Effect], text: str, policy: Policy, world: evidence.World, read: Reader) -> Verdict:
     effects = defaults.settle(effects, world)
-    findings = defaults.findings(effects, world, strict=policy.destructive_verbs == "ask")
+    undoable = policy.destructive_verbs == "unless_undoable"
+    findings = defaults.findings(effects, world, strict=policy.destructive_verbs == "ask", undoable=undoable)
     added: list[Finding] = []
     tallies: dict[str, Tally] = {}
     for rule in policy.rules:
@@ -117,7 +118,10 @@ def _lifts(rule: Rule, finding: Finding, hits: list[Effect], read: Reader) -> bo
     if (
         finding.decision != "ask"
         or finding.fixed
-        or not any(h.argv == effect.argv and h.rule == effect.rule for h in hits)
+        or not any(
+            h.argv == effect.argv and h.rule == effect.rule and set(h.targets) <= set(effect.targets)
+            for h in hits
+        )
     ):
         return False
     if not rule.match.command:

@@ -21,6 +21,13 @@ _ON_FILES = frozenset((*DELETING, *_REPLACING, "format", "move", "permissions", 
 # These leave nothing to recover, and a typo can aim them at a disk.
 _SCRUBBING = ("files.dd", "files.shred")
 
+# Beyond deletions and overwrites, the rules whose whole effect is part of a change set.
+_UNDOABLE = frozenset(
+    """files.chmod-recursive git.reset-hard git.checkout-files git.checkout-force git.abort git.clean git.rm
+    git.worktree-remove git.submodule-force git.stash-drop git.branch-delete git.branch-reset git.tag-delete
+    git.update-ref git.remote-remove git.fetch-force git.notes-remove""".split()
+)
+
 _FREE_TO_DELETE = ("scratch", "build output", "made under corral")
 _FREE_TO_REPLACE = (*_FREE_TO_DELETE, "committed", "edited under corral")
 
@@ -49,8 +56,13 @@ def settle(effects: Iterable[Effect], world: World) -> list[Effect]:
     return settled
 
 
-def findings(effects: Iterable[Effect], world: World, *, strict: bool = False) -> list[Finding]:
-    """The findings on settled effects. With `strict`, every destructive one asks."""
+def findings(
+    effects: Iterable[Effect], world: World, *, strict: bool = False, undoable: bool = False
+) -> list[Finding]:
+    """The findings on settled effects.
+
+    With `strict`, every destructive one asks. With `undoable`, those pass that a rewind can take back.
+    """
     found = []
     for effect in dict.fromkeys(effects):
         if effect.decision == "allow" and effect.risk != "destructive":
@@ -59,11 +71,34 @@ def findings(effects: Iterable[Effect], world: World, *, strict: bool = False) -
         if finding and strict and finding.decision == "allow" and is_open_to_strict(effect):
             finding = assess(effect, world)._replace(decision="ask")
             finding = finding._replace(reason=f"{finding.reason}; the strict profile asks all the same")
+        if finding and undoable and finding.decision == "ask" and _can_be_taken_back(effect, world):
+            finding = finding._replace(
+                decision="allow", unasked=True, hint="", reason=_unasked_reason(finding)
+            )
         if finding:
             found.append(finding)
     # Where a command asks anyway, leave out the findings that say which of its targets pass.
     stopped = {(finding.command, finding.rule) for finding in found if finding.decision != "allow"}
     return [each for each in found if each.decision != "allow" or (each.command, each.rule) not in stopped]
+
+
+def _unasked_reason(finding: Finding) -> str:
+    names = ", ".join(loss.name for loss in finding.losses[:3]) + ", ..." * (len(finding.losses) > 3)
+    return f"{finding.reason.rstrip(':')}{names and f' ({names})'}; `corral rewind` can take it back"
+
+
+def _can_be_taken_back(effect: Effect, world: World) -> bool:
+    """Whether the guard will see the loss and keep it. Where keeping then fails, it asks."""
+    if not world.guarded or effect.elsewhere or effect.rule == UNKEPT or _scrubs(effect):
+        return False
+    places = [_place(target) for target in effect.targets]
+    if any(place and not (world.scope.writable_root(place) or world.in_scratch(place)) for place in places):
+        return False
+    if effect.rule in _UNDOABLE:
+        return True
+    # A target without a place is one that the guard finds out, unless the effect is definite all the same.
+    is_local = all(places) or not effect.definite
+    return effect.verb in (*DELETING, "overwrite") and effect.decision is None and is_local
 
 
 def is_open_to_strict(effect: Effect) -> bool:
@@ -202,7 +237,7 @@ def _harmless(target: Target, effect: Effect, world: World) -> str:
     if not ground or (ground == "build output" and _scrubs(effect)):
         return ""
     for path in _present(target, world):
-        if survey.place(path, world) is None or survey.sheltered(path, world):
+        if survey.place(path, world) is None or survey.hides_work(path, world):
             return ""
         shared = effect.verb in DELETING and not world.sandboxed and world.in_scratch(path)
         if shared and world.is_folder(path):
@@ -236,7 +271,9 @@ def _passes(effect: Effect, targets: Sequence[Target], hit: Survey, world: World
         return all(file.standing in _FREE_TO_REPLACE for file in hit.files)
     # The guard sees each file of a folder go, so it needs no caution about the folder itself.
     folders = (path for target in targets for path in _present(target, world) if world.is_folder(path))
-    return all(file.standing in _FREE_TO_DELETE for file in hit.files) and (world.live or not any(folders))
+    return all(file.standing in _FREE_TO_DELETE for file in hit.files) and (
+        world.live or all(survey.is_made(folder, world) for folder in folders)
+    )
 
 
 def _passing(effect: Effect, world: World, grounds: Iterable[str]) -> Finding:

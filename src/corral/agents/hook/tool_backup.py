@@ -6,34 +6,24 @@ from corral import evidence
 from corral.agents.hook import tools
 from corral.agents.hook.events import Event
 from corral.agents.hook.paths import Access
+from corral.base.text import say
 from corral.model.policy import Policy
-from corral.store.provenance import Recorder
-from corral.store.trash import Backup, CannotKeep
+from corral.timeline.tools import DELETED, Expected, record
+from corral.timeline.trash.writer import CannotKeep
 
 
 def keep(event: Event, touched: list[Access], run_id: str, text: str, policy: Policy) -> str:
     """Returns why something cannot be kept, or else nothing."""
     world = evidence.World(policy.scope, {}, sandboxed=False)
-    backup, recorder = Backup(run_id, text, policy.workspace, policy.trash), Recorder(policy.workspace)
+    expected: dict[str, Expected] = {}
+    for how, path in touched:
+        # A write goes through a link, and fails on a folder.
+        untouched = how != "delete" and (os.path.islink(path) or os.path.isdir(path))
+        if not (how == "read" or world.in_scratch(path) or untouched):
+            expected[path] = DELETED if how == "delete" else tools.content(event, path)
     try:
-        for how, path in touched:
-            worthless = world.in_scratch(path) or evidence.disposable(path, world)
-            # A write goes through a link, and fails on a folder.
-            untouched = how != "delete" and (os.path.islink(path) or os.path.isdir(path))
-            if how == "read" or worthless or untouched:
-                continue
-            # By its content, the tool's write is told from a person's later one.
-            existed, content = os.path.lexists(path), tools.content(event, path)
-            if existed:
-                # A copy, even for a deletion: the client may yet refuse the call.
-                backup.keep_tree(path)
-                backup.expect(path, content)
-            if content is not None:
-                (recorder.edited if existed else recorder.made)(path)
-                recorder.expect(path, content)
+        if expected and (notice := record(run_id, text, event.conversation, policy, expected)):
+            say(notice)
     except CannotKeep as error:
         return error.why
-    finally:
-        backup.close()
-    recorder.flush()
     return ""

@@ -3,23 +3,27 @@
 import errno
 import os
 import stat
+from functools import lru_cache
 
 from corral.git.commandline import CommandLine
 from corral.guard.change import Change
-from corral.guard.files import hard_links
 from corral.guard.files.boundary import Boundary
 from corral.guard.files.build_output import Output
+from corral.guard.files.git_files import GitFiles
+from corral.guard.files.hard_links import HardLinks
+from corral.guard.files.housekeeping import Housekeeping
 from corral.guard.files.losses import Losses
 from corral.guard.files.set_aside import SetAside
+from corral.guard.files.whole_folders import WholeFolders
 from corral.guard.files.zones import Zones
 from corral.guard.git import gitline
 from corral.guard.intercept.paths import Found, is_empty
 from corral.guard.process.tree import Caller
 from corral.model.effects import Circumstance
-from corral.store.trash import How
+from corral.timeline import databases
+from corral.timeline.changeset import How
+from corral.timeline.recorder import Source
 
-# No syscall tells who wrote last, so a file that changed this long after the command opened it is kept.
-_OWN_WRITE_SECONDS = 0.01
 # With any other subcommand, what git writes is the person's: tracked files, or their stash.
 _GIT_MAKES = ("clone", "init", "worktree", "archive", "bundle", "format-patch", "diff", "log", "show")
 
@@ -30,73 +34,74 @@ class Files:
         self.boundary = boundary
         self._losses = losses
         self.output = Output(zones)
+        self.housekeeping = Housekeeping(zones.scope)
         self.set_aside = SetAside(losses)
+        self.git_files = GitFiles(zones, losses)
+        self.whole_folders = WholeFolders(zones, self.output, losses)
+        self._hard_links = lru_cache(maxsize=4)(lambda command: HardLinks(zones))
 
     def create_if_new(self, caller: Caller, path: str) -> bool:
         """A short way for the commonest event. False leaves it to `create`."""
-        if path.rpartition("/")[0] not in caller.process.command.made or self._zones.of(path) != "work":
+        if self._zones.of(path) != "work" or os.access(path, os.F_OK, follow_symlinks=False):
             return False
-        if os.access(path, os.F_OK, follow_symlinks=False):
-            return False
-        self.appears(caller, path)
+        self._appears(caller, path)
         return True
 
     def create(self, caller: Caller, found: Found, change: Change) -> None:
         if found.status is None:
             zone = self.boundary.check(caller, found, change)
             if zone == "git":
-                caller.process.command.made.add(found.path)
+                self.git_files.before(caller, found, "mkdir" if change == "mkdir" else "create")
             elif zone == "work":
                 if change == "mkdir":
                     self.set_aside.settle_in(caller, found.path)
-                self.output.before_change(caller.process.command, found.path)
-                self.appears(caller, found.path)
+                self._appears(caller, found.path, is_folder=change == "mkdir")
 
     def write(self, caller: Caller, found: Found, *, truncates: bool, is_open: bool = False) -> None:
         """`is_open`: through a descriptor, which the boundary has seen or the person has given."""
         status = found.status
+        how: How = "truncate" if truncates else "edit"
         if status is None or not stat.S_ISREG(status.st_mode):
             return
         zone = self._zones.of(found.path) if is_open else self.boundary.check(caller, found, "write")
-        if zone != "work":
-            return
-        self._edit(caller, found, truncates)
-        for name in self._other_names(caller, found, "write"):
-            self._edit(caller, Found(name, status), truncates)
+        if zone == "git":
+            self.git_files.before(caller, found, how)
+        elif zone == "work":
+            for name in (found.path, *self._other_names(caller, found, "write")):
+                self._edit(caller, Found(name, status), how)
 
     def remove(self, caller: Caller, found: Found, *, folder: bool) -> None:
         path, status, _ = found
-        if status is None or stat.S_ISDIR(status.st_mode) != folder:
+        if status is None:
+            # Were it let through, it could meet a file that has appeared since, and nobody would keep that.
+            raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
+        if stat.S_ISDIR(status.st_mode) != folder:
             return
         if folder:
             self.set_aside.settle_in(caller, path)
         if folder and self._zones.of(path) in ("work", "git") and not is_empty(path):
             return  # the syscall will fail
-        command = caller.process.command
         zone = self.boundary.check(caller, found, "symlink" if self.leads_somewhere(found) else "remove")
         if zone == "git":
-            command.made.pop(path)
-        if zone != "work" or stat.S_ISSOCK(status.st_mode):
-            return
-        self.output.before_change(command, path)
-        if path in command.made:
-            self.drop_own(caller, found)
-        elif (standing := self.output.standing(command, path)) != "work":
-            self._losses.admit(caller, [found] if standing == "doubtful" else (), "delete", "output")
-        else:
-            self._delete(caller, found, status)
+            self.git_files.before(caller, found, "delete")
+        elif zone == "work" and not stat.S_ISSOCK(status.st_mode):
+            source = self.source(caller, path)
+            if path in caller.process.command.made:
+                self._losses.drop_own(caller, found, "delete", source)
+            elif source.output:
+                self._losses.admit(caller, [found], "delete", "output", source)
+            else:
+                self._delete(caller, found, status, source)
 
     def change_attributes(self, caller: Caller, found: Found, syscall: str) -> None:
         command = caller.process.command
         if self.boundary.check(caller, found, "attributes") != "work" or "chown" in syscall:
             return
         for path in (found.path, *self._other_names(caller, found, "attributes")):
-            if path in command.made or self.output.holds(command, path):
-                continue
-            if "utime" in syscall:
-                command.records.backup.note_times(path)
-            else:  # an ACL, set as an extended attribute, changes the mode too
-                self._losses.keep_mode(caller, path)
+            if not command.lies_in_new_folder(path):
+                self._losses.keep_or_ask(
+                    caller, found._replace(path=path), "attributes", self.source(caller, path)
+                )
 
     def link(self, caller: Caller, old: Found, new: Found) -> None:
         """Writes through the new name are caught when they happen, by the count of links."""
@@ -111,65 +116,49 @@ class Files:
         if source == "git" and not ("/objects/" in old.path and "/objects/" in new.path):
             raise OSError(errno.EPERM, "only objects are shared by links")
         self.create(caller, new, "symlink" if old.is_link else "create")
+        if source == "work" and not (self.output.around(old.path) and self.output.around(new.path)):
+            self._hard_links(caller.process.command).add(old.status.st_ino, old.path, new.path)
 
-    def appears(self, caller: Caller, path: str) -> None:
-        """Note a new file. It is the command's own, unless it takes the place of a person's."""
+    def source(self, caller: Caller, path: str) -> Source:
+        """git's changes to the working tree were judged when it started."""
+        by_git = self.git(caller) is not None
+        return Source(caller.syscall, self.output.root(caller.process.command, path), not by_git, by_git)
+
+    def _appears(self, caller: Caller, path: str, *, is_folder: bool = False) -> None:
         command = caller.process.command
         if path in command.set_aside:
             self.set_aside.settle_as_saved(caller, path)
-        if self._zones.lies_in_output(path):
-            command.made.add(path)
+        output = self.output.around(path)
+        if output and command.lies_in_new_folder(path):
             return
-        command.has_unsaved_work = True
-        command.records.backup.made(path)
-        if path not in command.touched and not self._is_checkout(caller, path):
-            command.made.add(path)
-            command.records.provenance.made(path)
-
-    def _is_checkout(self, caller: Caller, path: str) -> bool:
         git = self.git(caller)
-        in_own_folder = git and path.rpartition("/")[0] in caller.process.command.made
-        return git is not None and git.subcommand not in _GIT_MAKES and not in_own_folder
+        is_checkout = git and git.subcommand not in _GIT_MAKES and os.path.dirname(path) not in command.made
+        source = Source(caller.syscall, output, authors=not is_checkout)
+        if path.endswith(databases.ENDINGS[1:]) and (main := databases.main_file(path, 0)):
+            self._losses.keep_or_ask(caller, Found(main, os.lstat(main)), "edit", source)
+        command.step.creating(path, source, whole=is_folder and bool(output))
 
-    def _edit(self, caller: Caller, found: Found, truncates: bool) -> None:
-        command, path = caller.process.command, found.path
-        self.output.before_change(command, path)
-        if path in command.made:
-            self._keep_if_foreign(caller, found, "edit")
-            command.made.add(path)
-        elif not self.output.holds(command, path):
-            by_git = self.git(caller) is not None
-            is_judged = by_git or (path in command.touched and not truncates)
-            how: How = "truncate" if truncates else "edit"
-            self._losses.admit(caller, [found], how, "judged" if is_judged else "save")
-            command.touched[path] = ""
-            if not by_git:
-                command.records.provenance.edited(path)
+    def _edit(self, caller: Caller, found: Found, how: How) -> None:
+        command, source = caller.process.command, self.source(caller, found.path)
+        if found.path in command.made:
+            self._losses.drop_own(caller, found, how, source)
+        elif source.output:
+            self._losses.admit(caller, [found], how, "output", source)
+        else:
+            is_judged = source.by_git or (how == "edit" and found.path in command.may_edit)
+            self._losses.admit(caller, [found], how, "judged" if is_judged else "save", source)
+            if self._losses.may_be_refused("edit", "save"):
+                command.may_edit.add(found.path)
 
-    def drop_own(self, caller: Caller, found: Found) -> None:
-        """A file that the command made goes without being kept."""
-        self._keep_if_foreign(caller, found, "delete")
-        command, path = caller.process.command, found.path
-        if command.has_unsaved_work:
-            command.records.backup.forget(path)
-            command.records.provenance.deleted(path)
-
-    def _keep_if_foreign(self, caller: Caller, found: Found, how: How) -> None:
-        command = caller.process.command
-        opened = command.made.pop(found.path) or 0
-        status = found.status
-        changed = status and stat.S_ISREG(status.st_mode) and status.st_mtime > opened + _OWN_WRITE_SECONDS
-        if changed and not self._zones.is_output(found.path):
-            command.records.backup.forget(found.path)
-            self._losses.admit(caller, [found], how, "output")
-
-    def _delete(self, caller: Caller, found: Found, status: os.stat_result) -> None:
+    def _delete(self, caller: Caller, found: Found, status: os.stat_result, source: Source) -> None:
         command = caller.process.command
         circumstance: Circumstance | None
-        if self.git(caller):
-            circumstance, command.touched[found.path] = "judged", ""
+        if source.by_git:
+            circumstance = "judged"
         elif command.is_leftover(found.path):
             circumstance = "leftover"
+        elif tidying := self.housekeeping.circumstance(caller.process, found.path):
+            circumstance = tidying
         else:
             self.set_aside.settle_own(caller)
             circumstance = self._losses.approval(caller, [found.path], "delete")
@@ -178,10 +167,9 @@ class Files:
         elif not circumstance and self._losses.is_cleared(command, found):
             circumstance = "judged"
         if circumstance or not self.set_aside.defer(caller, found):
-            self._losses.admit(caller, [found], "delete", circumstance)
+            self._losses.admit(caller, [found], "delete", circumstance, source)
 
     def git(self, caller: Caller) -> CommandLine | None:
-        """git's changes to the working tree were judged when it started."""
         return gitline.running(caller.thread, self._zones.scope) if caller.process.under_git else None
 
     def leads_somewhere(self, found: Found) -> bool:
@@ -193,14 +181,5 @@ class Files:
         command, (path, status, _) = caller.process.command, found
         if status is None or status.st_nlink < 2 or not stat.S_ISREG(status.st_mode):
             return []
-        key = f"{status.st_ino} {status.st_nlink} {path}"
-        if key in command.searched:
-            return []
-        names, may_have_more = hard_links.search(self._zones, path, status)
-        if may_have_more and change == "write":
-            # Hard links share an inode, so restoring this name restores the others.
-            command.records.backup.forget(path)
-            self._losses.admit(caller, [found], "edit", "output")
-        elif not names:
-            command.searched[key] = ""
+        names = self._hard_links(command).others(path, status)
         return [name for name in names if self.boundary.check(caller, Found(name, status), change) == "work"]

@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from functools import cache
 from itertools import islice
 
@@ -18,7 +19,9 @@ from corral.model.effects import UNKEPT, Circumstance, Effect, Finding, Loss, Ve
 from corral.policy import decide
 from corral.rules import files
 from corral.store import provenance
-from corral.store.trash import CannotKeep, How
+from corral.timeline.changeset import How
+from corral.timeline.recorder import Source
+from corral.timeline.trash.writer import CannotKeep
 
 _EFFECTS = {
     "delete": files.deletion,
@@ -45,24 +48,43 @@ class Losses:
         found: Sequence[Found],
         how: How,
         circumstance: Circumstance | None,
-        *,
-        stays: bool = False,
+        source: Source | None,
     ) -> None:
-        """Returns once the files are kept and may be lost. `stays`: they live on under another name."""
+        """Returns once the files are kept and may be lost. Without a `source` they are only renamed."""
         command, paths = caller.process.command, [file.path for file in found]
         if how != "edit":
             self._reporter.stop_if_refused(command)
         # Kept first, so that the question can say whether it could be.
-        unkept = self.keep(caller, found, "truncate" if stays else how)
+        unkept = self.keep(caller, found, how, source) if source else []
         if self.may_be_refused(how, circumstance):
             circumstance = self.approval(caller, paths, how, circumstance) or circumstance
         if not (unkept or self.may_be_refused(how, circumstance)):
             return
-        before = list(map(_stamp, paths))
+        for path in paths:
+            command.step.settle_path(path)
         self._report(caller, [_effect(how, caller.process.argv, paths, circumstance), *unkept], how)
-        if not unkept and before != list(map(_stamp, paths)):
-            command.save()  # somebody changed them while the question was open
-            self.admit(caller, found, how, "judged", stays=stays)
+        # Somebody may have changed them while the question was open.
+        if source and (still_unkept := self.keep(caller, found, how, source)) and not unkept:
+            self._report(caller, still_unkept, how)
+
+    def drop_own(self, caller: Caller, found: Found, how: How, source: Source) -> None:
+        """A file that the command made needs no question. In new build output it may be anybody's."""
+        command = caller.process.command
+        is_listed = command.step.made(found.path)
+        if is_listed or how != "edit":
+            with suppress(CannotKeep):
+                command.step.keep(found.path, how, source)
+
+    def keep_or_ask(self, caller: Caller, found: Found, how: How, source: Source) -> None:
+        """For a change that needs no question as long as it can be undone."""
+        if unkept := self.keep(caller, [found], how, source):
+            self._report(caller, unkept, "edit")
+
+    def ask_unless_kept(self, caller: Caller, path: str, keep: Callable[[], None]) -> None:
+        try:
+            keep()
+        except CannotKeep as error:
+            self._report(caller, [self._unkept(caller, path, "edit", error.why)], "edit")
 
     def approval(
         self, caller: Caller, paths: Sequence[str], how: How, circumstance: Circumstance | None = None
@@ -70,11 +92,6 @@ class Losses:
         """Asked before the judge, which would start git for each file."""
         effect = _effect(how, caller.process.argv, paths, circumstance)
         return approval(caller.process, effect, effect.rule)
-
-    def keep_mode(self, caller: Caller, path: str) -> None:
-        caller.process.command.has_unsaved_work = True
-        if why := caller.process.command.records.backup.keep_mode(path):
-            self._reporter.warn_unkept(caller, text.short_path(path, self._policy.workspace), why)
 
     def is_cleared(self, command: Command, found: Found) -> bool:
         """Whether an earlier command made the file, and the table lets it go.
@@ -105,26 +122,33 @@ class Losses:
         verdict = judge.effects([_effect("delete", (), stamps, None)], path, self._policy, live=True)
         command.cleared = stamps if verdict.decision == "allow" else dict.fromkeys(stamps, -1)
 
-    def keep(self, caller: Caller, found: Sequence[Found], how: How) -> list[Effect]:
+    def keep(self, caller: Caller, found: Sequence[Found], how: How, source: Source) -> list[Effect]:
         """Returns the effect to ask about, if something could not be kept."""
-        command = caller.process.command
-        command.has_unsaved_work = True
-        unkept = []
+        step, unkept = caller.process.command.step, []
         for path, status, _ in found:
             try:
-                if status and status.st_size > _QUICK_COPY:
-                    backup = command.records.backup
-                    with self._listener.aside():
-                        backup.keep(path, how)
-                else:
-                    command.records.backup.keep(path, how)
+                with self._listener.aside() if status and status.st_size > _QUICK_COPY else nullcontext():
+                    step.keep(path, how, source)
             except CannotKeep as error:
-                name = text.short_path(path, self._policy.workspace)
-                if how == "edit":
-                    self._reporter.warn_unkept(caller, name, error.why)
+                step.note_unkept(path, source)
+                if source.output:
+                    self._reporter.warn_unkept(caller, self._name(source.output), error.why)
                 else:
-                    unkept = [_unkept(_effect(how, caller.process.argv, [path], None), name, error.why)]
+                    unkept = [self._unkept(caller, path, how, error.why)]
         return unkept
+
+    def _name(self, path: str) -> str:
+        return text.short_path(path, self._policy.workspace)
+
+    def _unkept(self, caller: Caller, path: str, how: How, why: str) -> Effect:
+        name, is_change = self._name(path), how in ("edit", "attributes")
+        return _effect("truncate" if is_change else how, caller.process.argv, [path], None)._replace(
+            rule=UNKEPT,
+            reason=f"{'a change to' if is_change else 'the loss of'} {name} cannot be undone",
+            hint="Free some space with `corral trash`, or raise the policy's trash limits.",
+            decision="ask",
+            losses=(Loss(name, why),),
+        )
 
     def _report(self, caller: Caller, effects: list[Effect], how: How) -> None:
         shown = text.command_line(caller.process.argv)
@@ -142,16 +166,6 @@ def _effect(how: How, argv: Iterable[str], paths: Iterable[str], circumstance: C
     return _EFFECTS[how](argv, paths)._replace(syscall=True, circumstance=circumstance)
 
 
-def _unkept(loss: Effect, name: str, why: str) -> Effect:
-    return loss._replace(
-        rule=UNKEPT,
-        reason=f"the loss of {name} cannot be undone",
-        hint="Free some space with `corral trash`, or raise the policy's trash limits.",
-        decision="ask",
-        losses=(Loss(name, why),),
-    )
-
-
 def _with_names(finding: Finding, how: How) -> Finding:
     """No file's name is in the command's text, so the reason must give it."""
     if finding.decision == "allow" or finding.rule == UNKEPT or not finding.targets:
@@ -166,8 +180,3 @@ def _status(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except OSError:
         return None
-
-
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    status = _status(path)
-    return status and (status.st_ino, status.st_size, status.st_mtime_ns)

@@ -7,9 +7,9 @@ from corral.guard.files.changes import Files
 from corral.guard.files.losses import Losses
 from corral.guard.files.zones import Zones
 from corral.guard.intercept.paths import Found, is_empty, tree
-from corral.guard.process.command import Command
 from corral.guard.process.tree import Caller
 from corral.model.effects import Circumstance
+from corral.timeline.recorder import Source
 
 
 class Renames:
@@ -27,8 +27,6 @@ class Renames:
             return
         if not self._check_rename(caller, old, new, exchange):
             return
-        for found in (old, new):
-            self._output.before_change(caller.process.command, found.path)
         if old.is_folder or new.is_folder:
             self._files.set_aside.settle_in(caller, old.path)
             self._files.set_aside.settle_in(caller, new.path)
@@ -43,7 +41,11 @@ class Renames:
         source, target = self._zones.of(old.path), self._zones.of(new.path)
         if target == "git" and not exchange:
             self._boundary.check_git_rename(caller, old.path, new.path, is_folder=old.is_folder)
-            caller.process.command.made.pop(old.path)
+            if old.is_folder:
+                caller.process.command.step.moving(old.path, new.path, Source(caller.syscall))
+            else:
+                self._files.git_files.before(caller, new, "replace")
+                self._files.git_files.before(caller, old, "delete")
             return False
         self._boundary.check(caller, old, "symlink" if self._files.leads_somewhere(old) else "remove")
         self._boundary.check(caller, new, "symlink" if old.is_link else "create")
@@ -58,91 +60,56 @@ class Renames:
         command = caller.process.command
         if new.path in command.set_aside:
             self._files.set_aside.settle_as_saved(caller, new.path)
-        from_output = self._output.holds(command, old.path) if old.path not in command.made else False
-        is_new_work = from_output or old.path in command.made
-        if (old.is_folder or not is_new_work) and not from_output and self._zones.is_output(new.path):
-            self._discard(caller, old)
-        elif new.status and new.path not in command.made and not self._output.holds(command, new.path):
+        source = self._files.source(caller, old.path)
+        is_new_work = bool(source.output) or old.path in command.made
+        loses = (old.is_folder or not is_new_work) and self._discards(caller, old, new, source)
+        if new.status:
             self._replace(caller, old, new, is_save=is_new_work)
-            self._follow(command, old, new, is_own=False)
-        else:
-            if new.status and new.path in command.made:
-                self._files.drop_own(caller, new)
-            self._follow(command, old, new, is_own=is_new_work and new.path not in command.touched)
-            if from_output and not self._zones.lies_in_output(new.path):
-                for path in tree(old.path):
-                    self._files.appears(caller, new.path + path[len(old.path) :])
+        if loses or not (source.output and all(map(command.lies_in_new_folder, (old.path, new.path)))):
+            arrival = source._replace(output=self._output.around(new.path))
+            command.step.moving(old.path, new.path, arrival, loses=loses, is_output=bool(source.output))
 
     def _replace(self, caller: Caller, old: Found, new: Found, *, is_save: bool) -> None:
-        command = caller.process.command
+        command, source = caller.process.command, self._files.source(caller, new.path)
+        if new.path in command.made:
+            self._losses.drop_own(caller, new, "replace", source)
+            return
         circumstance: Circumstance | None = None
-        if self._files.git(caller):
-            circumstance = "judged"
+        if source.output or source.by_git:
+            circumstance = "output" if source.output else "judged"
         elif new.is_folder:
             circumstance = "empty"
         elif is_save or command.origin(old.path) == new.path:
             circumstance = "save"
-        self._losses.admit(caller, [new], "replace", circumstance)
-        command.touched[new.path] = ""
-
-    def _follow(self, command: Command, old: Found, new: Found, *, is_own: bool) -> None:
-        """Carry what is known of a file, or of a folder's files, to the new name."""
-        was_own = command.made.pop(old.path) is not None
-        command.made.pop(new.path)  # a creation there may have failed
-        in_output = self._zones.lies_in_output(old.path)
-        if not (in_output and self._zones.lies_in_output(new.path)):
-            command.has_unsaved_work = True
-            if not was_own and not old.is_folder:
-                command.records.provenance.edited(old.path)  # an editor's new file is about to take its place
-            if not in_output:
-                command.records.backup.moved(old.path, new.path)
-                command.records.provenance.moved(old.path, new.path)
-        if old.is_folder:
-            command.made.move_content(old.path, new.path)
-            for moved in [path for path in command.origins if path.startswith(old.path + "/")]:
-                command.origins[new.path + moved[len(old.path) :]] = command.origins.pop(moved)
-        if is_own:
-            command.made.add(new.path)
-        if was_own or in_output:
-            command.origins.pop(new.path, None)
         else:
-            command.origins[new.path] = command.origin(old.path)
-            command.origins.pop(old.path, None)
-            command.touched[old.path] = ""
+            circumstance = self._files.housekeeping.circumstance(caller.process, new.path)
+        self._losses.admit(caller, [new], "replace", circumstance, source)
 
-    def _discard(self, caller: Caller, old: Found) -> None:
-        """A move into build output, where deletions are neither asked about nor kept, is the deletion."""
+    def _discards(self, caller: Caller, old: Found, new: Found, source: Source) -> bool:
+        """A move into build output, where deletions are not asked about, is asked about as a deletion."""
+        if source.output or not self._zones.is_output(new.path):
+            return False
         command = caller.process.command
         found = [Found(path, os.lstat(path)) for path in tree(old.path) if path not in command.made]
         found = [file for file in found if self._boundary.check(caller, file, "remove") == "work"]
-        lost = [file for file in found if not file.is_folder and not self._output.holds(command, file.path)]
-        self._losses.admit(caller, [file for file in found if file.is_folder], "delete", "output", stays=True)
+        lost = [file for file in found if not file.is_folder and not self._output.root(command, file.path)]
         if lost:
-            is_work = any(self._output.standing(command, file.path) == "work" for file in lost)
-            asks = is_work and not self._files.git(caller)
-            self._losses.admit(caller, lost, "delete", None if asks else "output", stays=True)
+            self._losses.admit(caller, lost, "delete", "judged" if source.by_git else None, None)
+        return bool(lost)
 
     def _exchange(self, caller: Caller, one: Found, other: Found) -> None:
         """Each takes the other's place: a save, if one of them is a new file."""
         command = caller.process.command
         for old, new in ((one, other), (other, one)):
-            if (
-                old.is_folder
-                and not self._output.holds(command, old.path)
-                and self._zones.is_output(new.path)
-            ):
-                self._discard(caller, old)
-        paths = [path for found in (one, other) for path in tree(found.path)]
+            if old.is_folder:
+                self._discards(caller, old, new, self._files.source(caller, old.path))
         theirs = [
-            path for path in paths if path not in command.made and not self._output.holds(command, path)
+            found
+            for found in (one, other)
+            if found.path not in command.made and not self._output.root(command, found.path)
         ]
-        self._losses.admit(caller, [Found(path, os.lstat(path)) for path in theirs], "truncate", "save")
-        for path in paths:
-            command.made.pop(path)
-        for old, new in ((one, other), (other, one)):
-            if old.path in theirs and not old.is_folder:
-                command.origins[new.path] = old.path
-                command.touched[old.path] = ""
+        self._losses.admit(caller, theirs, "truncate", "save", None)
+        command.step.moving(one.path, other.path, Source(caller.syscall), exchange=True)
 
 
 def _can_replace(old: Found, new: Found) -> bool:

@@ -15,7 +15,9 @@ from corral.guard.files.losses import Losses
 from corral.guard.intercept.paths import Found, beside
 from corral.guard.process.command import Deletion
 from corral.guard.process.tree import Caller
-from corral.store.trash import How
+from corral.model.effects import Circumstance
+from corral.timeline.changeset import How
+from corral.timeline.recorder import Source
 
 # A killed corral leaves its spare links behind. The trash has the same files.
 _STALE_SECONDS = 86_400
@@ -30,14 +32,12 @@ class SetAside:
     def defer(self, caller: Caller, found: Found) -> bool:
         """Let a deletion pass for now. False if it could not be taken back, so the question is due."""
         command = caller.process.command
-        if command.refusal or self._losses.keep(caller, [found], "replace"):
+        if command.refusal or self._losses.keep(caller, [found], "replace", Source(caller.syscall)):
             return False
         try:
             spare = _spare_link(found.path)
         except OSError:
             return False
-        command.records.provenance.edited(found.path)
-        command.touched[found.path] = ""
         command.set_aside[found.path] = Deletion(caller.process, time.monotonic(), spare)
         return True
 
@@ -70,10 +70,15 @@ class SetAside:
 
     def _settle(self, caller: Caller, path: str, how: How) -> None:
         """Put the file back, so that it is judged and shown as it was, and delete it again after a yes."""
-        deletion = caller.process.command.set_aside.pop(path, None)
-        if deletion is None or not _put_back(deletion.spare, path):
+        command, source = caller.process.command, Source(caller.syscall)
+        if (deletion := command.set_aside.pop(path, None)) is None:
             return
-        self._losses.admit(caller, [Found(path, os.lstat(path))], how, "save" if how == "replace" else None)
+        if not os.path.lexists(path):
+            command.step.creating(path, source)
+        if not _put_back(deletion.spare, path):
+            return
+        circumstance: Circumstance | None = "save" if how == "replace" else None
+        self._losses.admit(caller, [Found(path, os.lstat(path))], how, circumstance, source)
         _unlink(path)
 
 
@@ -96,6 +101,9 @@ def _put_back(spare: str, path: str) -> bool:
     """False if the place is taken or gone. The trash has the file in any case."""
     try:
         _link(spare, path)
+    except FileExistsError:
+        # Another run, which had set the same file aside, may have put it back.
+        return os.path.samestat(os.lstat(spare), os.lstat(path))
     except OSError:
         return False
     finally:

@@ -1,33 +1,25 @@
-"""What the guard remembers of one command and its processes: answers, files and the entry in the trash."""
+"""What the guard remembers of one command and its processes: its answers, and its step on the timeline."""
 
 import os
 import threading
 import time
 from collections.abc import Mapping
 from enum import Enum
-from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from corral.guard.process.created import CreatedFiles
-from corral.guard.process.open_files import OpenFiles
+from corral.base.text import command_line
 from corral.guard.process.permits import Permit
-from corral.guard.process.records import Records
+from corral.guard.process.steps import Steps
 from corral.linux import proc
+from corral.model.effects import Verdict, shown
 from corral.model.policy import Policy
 
+if TYPE_CHECKING:
+    from corral.timeline.recorder import Recorder
+
 _SET_ASIDE_SECONDS = 5
-_REMEMBERED = 10_000
-_SQLITE_COMPANIONS = ("-journal", "-wal", "-shm")
-
-
-class Recent(dict[str, str]):
-    """A mapping that forgets its oldest entries. Forgetting can cost a question, never a file."""
-
-    def __setitem__(self, key: str, value: str) -> None:
-        if len(self) >= _REMEMBERED:
-            for old in list(self)[: _REMEMBERED // 2]:
-                del self[old]
-        super().__setitem__(key, value)
+_BEYOND_FILES = ("drop", "destroy", "kill", "format", "push", "publish", "send")
+_LONGEST_NOTE = 200
 
 
 class Starts(Enum):
@@ -88,23 +80,41 @@ class Launch(NamedTuple):
     env: Mapping[str, str]
 
 
+class Made:
+    """The files that a command has made, and that nobody else has changed since."""
+
+    def __init__(self, command: "Command") -> None:
+        self._command = command
+
+    def __contains__(self, path: str) -> bool:
+        command = self._command
+        if path in command.git_drafts or (command.has_unsaved_work and command.step.made(path)):
+            return True
+        return command.lies_in_new_folder(path) and command.origin(path) == path
+
+
 class Command:
-    def __init__(
-        self, run_id: str, text: str, policy: Policy, peers: "list[Command]", open_files: OpenFiles
-    ) -> None:
+    def __init__(self, run_id: str, text: str, conversation: str, policy: Policy, steps: Steps) -> None:
         self.run_id = run_id
         self.text = text
+        # For a long-lived program: its own name, while `text` is that of a tool call.
+        self.program = ""
+        self.conversation = conversation
+        # Its own id in the log, if it has one there.
+        self.logged_as = ""
+        # On the monotonic clock. None where each of its steps counts from its first change.
+        self.started: int | None = time.monotonic_ns()
+        self.is_in_background = False
         self._policy = policy
-        # All open commands of the run.
-        self._peers = peers
-        self._open_files = open_files
+        self._steps = steps
+        self._step: Recorder | None = None
+        self._step_began = 0.0
         # It lasts while one of these lives.
         self.leaders: list[Process] = []
         # Its first programs, by pid. None for one that a pipeline feeds, which cannot be run by itself.
         self.launches: dict[int, Launch | None] = {}
         self.is_open = True
         self.last_active = time.monotonic()
-        self.has_unsaved_work = False
 
         # One question at a time: the answer may settle the next.
         self.asking = threading.Lock()
@@ -116,47 +126,72 @@ class Command:
         # The kinds of message that it has been given.
         self.said: set[str] = set()
 
-        self.made = CreatedFiles()
-        # Where a person's files were before the command moved them.
-        self.origins = Recent()
-        # A person's files that it opened for writing, or removed: a new file there is an edit.
-        self.touched = Recent()
+        self.made = Made(self)
+        # What it has created in git folders, where the timeline lists only a few files.
+        self.git_drafts: set[str] = set()
+        # The files that the policy has let it edit, which it may open again and again.
+        self.may_edit: set[str] = set()
         # Files that earlier commands made, judged in one go, with the change time that they had then.
         self.cleared: dict[str, int] = {}
-        # Searches that need no repeating: for a hard link's other names, or under a `.gitignore`.
-        self.searched = Recent()
         self.set_aside: dict[str, Deletion] = {}
 
-    @cached_property
-    def records(self) -> Records:
-        return Records(self.run_id, self.text, self._policy, self._open_files)
+    @property
+    def has_unsaved_work(self) -> bool:
+        return self._step is not None
+
+    @property
+    def step(self) -> "Recorder":
+        if self._step is None:
+            self._step, self._step_began = self._steps.begin(self._header), time.monotonic()
+        return self._step
+
+    @property
+    def step_age(self) -> float:
+        return time.monotonic() - self._step_began if self._step else 0
+
+    def _header(self) -> dict[str, object]:
+        return {
+            "id": self.logged_as or self.run_id,
+            "command": self.text,
+            "workspace": self._policy.workspace,
+            "conversation": self.conversation,
+            "started": self.started or time.monotonic_ns(),
+            "background": self.is_in_background,
+            "pinned": self._policy.destructive_verbs == "unless_undoable",
+        }
 
     def origin(self, path: str) -> str:
-        """Where `path` was when the command began."""
-        folder = path
-        while self.origins and folder:
-            if folder in self.origins:
-                return self.origins[folder] + path[len(folder) :]
-            folder = folder.rpartition("/")[0]
-        return path
+        """Where `path` was when the step began."""
+        return self._step.origin(path) if self._step else path
+
+    def lies_in_new_folder(self, path: str) -> bool:
+        """Whether it is in build output or a git folder that the step made, whose content is not listed."""
+        return self._step is not None and self._step.lies_in_whole(path)
 
     def is_leftover(self, path: str) -> bool:
-        """Whether it is the backup of a file that was then saved, or the journal of a database in use."""
-        if (origin := self.origin(path)) != path:
-            return origin in self.touched and os.path.lexists(origin)
-        return path.endswith(_SQLITE_COMPANIONS) and path.rpartition("-")[0] in self.touched
+        """Whether it is the backup of a file that was then saved."""
+        origin = self.origin(path)
+        return origin != path and self.step.touched(origin) and os.path.lexists(origin)
 
     def recorded(self) -> bool:
         """Let the judge see what the run has made so far. False if there was nothing to add."""
-        busy = [command for command in self._peers if command.has_unsaved_work]
-        for command in busy:
-            command.records.provenance.flush()
-        return bool(busy)
+        return self._steps.publish()
+
+    def note(self, verdict: Verdict, argv: tuple[str, ...] | None = None) -> None:
+        """For a review of its step: what cannot be taken back, and what passed only because it can.
+
+        With `argv`, only that program's own effects. Those that it starts are seen by themselves.
+        """
+        for effect in verdict.effects if argv is None else (e for e in verdict.effects if e.argv == argv):
+            if effect.risk == "outward" or (effect.risk == "destructive" and effect.verb in _BEYOND_FILES):
+                what = shown(command_line(effect.argv)) or self.text
+                self.step.note("outward", f"{what[:_LONGEST_NOTE]}: {effect.reason}")
+        for finding in verdict.findings:
+            if finding.unasked and not finding.effect.syscall:
+                self.step.note("unasked", f"{finding.command[:_LONGEST_NOTE]}: {finding.reason}")
 
     def save(self) -> None:
-        """Finish its entry in the trash. Whatever it does later starts another."""
-        if self.has_unsaved_work:
-            self.has_unsaved_work = False
-            self.records.close(refused=self.refusal is not None)
-            # Afresh, because a file that was the command's own may be a person's by then.
-            del self.records
+        """Finish its step. Whatever it does later starts another."""
+        step, self._step = self._step, None
+        if step:
+            self._steps.finish(step, refused=self.refusal is not None)

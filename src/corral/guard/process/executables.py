@@ -1,13 +1,13 @@
 """Which program an execve really starts, whatever it has been named, linked or copied to."""
 
 import os
-import shlex
 from functools import cached_property
 
 from corral.base.text import command_line
 from corral.guard.intercept.paths import Found
 from corral.model.scope import Scope
 from corral.rules import registry
+from corral.shell import agent_scripts
 
 SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"})
 # These do whatever their argv[0] says.
@@ -100,16 +100,7 @@ def shell_script(argv: tuple[str, ...]) -> str | None:
 def as_shown(argv: tuple[str, ...]) -> str:
     """A program start as a person would know it: for a shell, its script."""
     script = shell_script(argv)
-    if script is None:
-        return command_line(argv)
-    # Claude Code puts each command in an `eval`, amid set-up that differs from one call to the next.
-    _, wrapper, rest = script.partition(" && eval ")
-    if wrapper and (inner := rest.rpartition(" && pwd -P ")[0].removesuffix(" < /dev/null")):
-        try:
-            return " ".join(shlex.split(inner))
-        except ValueError:
-            pass
-    return script
+    return command_line(argv) if script is None else agent_scripts.command_in(script)
 
 
 def _start_of(path: str) -> bytes:

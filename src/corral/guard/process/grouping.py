@@ -5,7 +5,7 @@ import time
 
 from corral.guard.process.command import Command, Process, Starts
 from corral.guard.process.executables import SHELLS, as_shown, shell_script
-from corral.guard.process.open_files import OpenFiles
+from corral.guard.process.steps import Steps
 from corral.model.policy import Policy
 
 # Whatever these start is part of their one job.
@@ -18,20 +18,26 @@ _AGENTS = frozenset("""aider claude codex copilot cursor-agent gemini goose open
 
 # What a long-lived program does by itself counts as one command until it pauses this long.
 _PAUSE_SECONDS = {Starts.ALL: 2.0, Starts.SHELLS: 30.0}
+# Work in the background that never pauses is cut into steps of this length.
+_LONGEST_STRETCH_SECONDS = 300
 
 
 class Commands:
-    def __init__(self, run_id: str, policy: Policy, open_files: OpenFiles, *, wrapped: bool) -> None:
+    def __init__(
+        self, run_id: str, conversation: str, policy: Policy, steps: Steps, *, wrapped: bool
+    ) -> None:
         self._run_id = run_id
         self._policy = policy
-        self._open_files = open_files
+        self._steps = steps
+        # That of the latest command. A wrapped agent that names none has one conversation for its run.
+        self._conversation = conversation or (run_id if wrapped else "")
         self._wrapped = wrapped
         self.open: list[Command] = []
         # The last shell that an unknown program started, if its refusal is the whole run's.
         self.latest: Command | None = None
 
     def new(self, shown: str) -> Command:
-        command = Command(self._run_id, shown, self._policy, self.open, self._open_files)
+        command = Command(self._run_id, shown, self._conversation, self._policy, self._steps)
         self.open.append(command)
         return command
 
@@ -41,19 +47,34 @@ class Commands:
         before = process.command
         process.command = self.new(before.text)
         process.command.leaders.append(process)
+        process.command.is_in_background = before.is_in_background
         process.offered = process.permits = ()
         for host in before.leaders:
+            if host.starts == Starts.SHELLS:
+                before.started = process.command.started  # it acts as an agent, and not as a server
             if host.starts == Starts.ALL and (before.has_unsaved_work or before.refusal):
                 self._renew(host)
 
+    def begin_call(self, hook: Process, logged_as: str, title: str, conversation: str) -> None:
+        """A wrapped agent is about to use a tool, so what its own process does next is that call's step."""
+        self._conversation = conversation or self._conversation
+        agent: Process | None = hook
+        while agent and agent.starts != Starts.ALL:
+            agent = agent.parent
+        if agent and self._renew(agent):
+            agent.command.text, agent.command.logged_as = title, logged_as
+
+    def note_conversation(self, command: Command, conversation: str) -> None:
+        self._conversation = command.conversation = conversation or self._conversation
+
     def reopen(self, command: Command, now: float) -> None:
         """A process that the command left in the background is at work."""
-        command.last_active, command.is_open = now, True
+        command.last_active, command.is_open, command.is_in_background = now, True, True
         self.open.append(command)
 
     def note_first_program(self, root: Process, name: str) -> None:
         if self._wrapped:
-            root.starts = Starts.ALL
+            root.starts, root.command.started = Starts.ALL, None
         elif name not in _TASK_RUNNERS:
             root.starts = Starts.SHELLS
 
@@ -77,7 +98,7 @@ class Commands:
         ):
             if not is_first:
                 self.begin(process)
-            process.starts = Starts.ALL
+            process.starts, process.command.started = Starts.ALL, None
         elif name in _TASK_RUNNERS:
             process.starts = Starts.NONE
         elif is_first and not from_shell:
@@ -97,6 +118,8 @@ class Commands:
             command.leaders = [process for process in command.leaders if process.is_alive()]
             if not command.leaders and (had_leaders or pause > _PAUSE_SECONDS[Starts.ALL]):
                 self._close(command)
+            elif command.is_in_background and command.step_age > _LONGEST_STRETCH_SECONDS:
+                command.save()
             elif (
                 hosts
                 and pause > _PAUSE_SECONDS[hosts[0].starts]
@@ -119,12 +142,16 @@ class Commands:
         others = any(leader.has_executed for leader in command.leaders if leader is not process)
         command.text = f"{command.text} | {shown}" if others else shown
 
-    def _renew(self, host: Process) -> None:
+    def _renew(self, host: Process) -> bool:
         before = host.command
-        if not (before.asking.locked() or before.set_aside):
-            host.command = self.new(before.text)
-            host.command.leaders, before.leaders = before.leaders, []
-            self._close(before)
+        if before.asking.locked() or before.set_aside:
+            return False
+        host.command = self.new(before.program or before.text)
+        host.command.program, host.command.started = host.command.text, before.started
+        host.command.is_in_background = before.is_in_background
+        host.command.leaders, before.leaders = before.leaders, []
+        self._close(before)
+        return True
 
     def _close(self, command: Command) -> None:
         command.save()

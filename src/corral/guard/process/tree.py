@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from corral.guard.process.command import Process, Starts
+from corral.guard.process.steps import Syscall
 from corral.linux import proc
 from corral.linux.proc import Status
 
@@ -20,6 +21,10 @@ class Caller(NamedTuple):
     request: int
     thread: int
     process: Process
+
+    @property
+    def syscall(self) -> Syscall:
+        return self.request, self.thread
 
     @classmethod
     def absent(cls, process: Process) -> "Caller":

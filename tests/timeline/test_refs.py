@@ -3,28 +3,32 @@ import os
 import pytest
 
 from corral import policy
-from corral.undo import history
-from corral.undo.refs import Snapshot
-from corral.undo.restore import Wish
+from corral.timeline import history, rewind
+from corral.timeline.plan import Wish
 from tests.support.undo import Command
 
 
-def run(here, *lines, rewrites=()):
+def git_under(command, here, *lines, rewrites=()):
     """Run git as the guard would let it. `rewrites` are the files that it replaces."""
+    command.source = command.source._replace(by_git=True)
+    for name in rewrites:
+        command.keep(name, "delete")
+    for line in lines:
+        if line.startswith("gc"):
+            command.step.settle_git()
+        command.step.watch_git(str(here / ".git"), None, index=True)
+        here.git(*line.split())
+
+
+def run(here, *lines, rewrites=()):
     with Command(here.path) as command:
-        snapshot = Snapshot(command.backup, policy.load().scope)
-        for name in rewrites:
-            command.backup.keep(str(here / name), "delete")
-        for line in lines:
-            snapshot.before(["git", *line.split()], str(here.path))
-            here.git(*line.split())
-        snapshot.finish()
+        git_under(command, here, *lines, rewrites=rewrites)
     return command.id
 
 
-def undo(entry_id):
-    doing = history.Undo(history.named(entry_id), Wish(), policy.load())
-    doing.done = [(step.what, step.name) for step in doing.steps()]
+def undo(step_id):
+    doing = rewind.Rewind([history.named(step_id)], Wish(), policy.load())
+    doing.done = [(line.what, line.name) for line in doing.run()]
     return doing
 
 
@@ -85,8 +89,9 @@ def test_garbage_collection_in_the_same_command_or_later_takes_nothing(here):
 
 
 @pytest.mark.parametrize("line", ["commit -qam More", "branch new", "switch -c new", "stash list", "status"])
-def test_git_that_loses_nothing_leaves_no_entry(here, line):
-    assert run(here, line) is None
+def test_git_that_loses_nothing_leaves_nothing_to_undo(here, line):
+    run(here, line)
+    assert not any(step.summary["lost"] for step in history.steps(None))
 
 
 def test_a_branch_that_has_moved_on_stays_and_the_old_one_lands_beside_it(here):
@@ -130,17 +135,14 @@ def test_git_is_not_led_through_a_symlink(here):
 
 
 def killed_after(here, *lines):
-    """Run git under a backup that never gets to finish. Returns the entry's id."""
+    """Run git in a step that never gets to finish. Returns the entry's id."""
     if (pid := os.fork()) == 0:
         try:
-            snapshot = Snapshot(Command(here.path).backup, policy.load().scope)
-            for line in lines:
-                snapshot.before(["git", *line.split()], str(here.path))
-                here.git(*line.split())
+            git_under(Command(here.path), here, *lines)
         finally:
             os._exit(0)
     os.waitpid(pid, 0)
-    return history.latest(str(here.path), Wish()).id
+    return rewind.latest(policy.load(), Wish()).id
 
 
 def test_refs_come_back_though_corral_was_killed(here):

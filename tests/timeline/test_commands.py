@@ -100,9 +100,11 @@ def test_what_git_discarded_is_undone(project, command):
     assert (done.returncode, state()) == (0, before), done.stdout
 
 
-def test_build_output_scratch_and_a_commands_own_files_are_not_kept(project):
+def test_a_rebuild_scratch_and_a_commands_own_files_are_nothing_to_undo(project):
     assert (
-        project.sh("rm -rf build; echo > /tmp/x; rm /tmp/x; echo > mine; echo > mine; rm mine").returncode
+        project.sh(
+            "rm build/*; echo > build/b.o; echo > /tmp/x; rm /tmp/x; echo > mine; echo > mine; rm mine"
+        ).returncode
         == 0
     )
     done = project.corral("undo")
@@ -224,7 +226,7 @@ def test_the_trash_is_listed_safely_and_pruned(project):
 )
 def test_a_change_of_mode_is_undone(any_project, script):
     project = any_project
-    project.policy(UNASKED + "- {match: {command: chmod}, decision: allow}\n")
+    project.policy(UNASKED + "- {match: {verb: permissions}, decision: allow}\n")
     project.write("sealed/file", "Sealed.\n").parent.chmod(0o555)
     before = tree(project.path)
     assert project.sh(script).returncode == 0

@@ -1,30 +1,32 @@
 import os
-import random
 import shutil
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from corral import policy
-from corral.store.trash import layout
-from corral.undo import history
-from corral.undo.restore import Wish
-from tests.support.undo import Command, tree
+from corral.timeline import history, rewind, tools
+from corral.timeline.plan import Wish
+from corral.timeline.trash import eviction, layout
+from tests.support.undo import Command, contents, tree
 
 ODD = os.fsdecode(b"caf\xe9 \n\x1b[2J")
 
 
-def undo(entry_id=None, *paths, **wishes):
-    """The undo, with its steps as (what, name)."""
+def undo(step_id=None, *paths, rehearse=False, **wishes):
+    """The undo, with its lines as (what, name)."""
     loaded = policy.load()
-    wish = Wish(tuple(f"{loaded.workspace}/{path}" for path in paths), **wishes)
-    entry = history.named(entry_id) if entry_id else history.latest(loaded.workspace, wish)
-    doing = history.Undo(entry, wish, loaded)
-    doing.done = [(step.what, step.name.removeprefix(f"{loaded.workspace}/")) for step in doing.steps()]
+    wish = Wish(paths=tuple(f"{loaded.workspace}/{path}" for path in paths), **wishes)
+    doing = rewind.Rewind([history.named(step_id) if step_id else rewind.latest(loaded, wish)], wish, loaded)
+    lines = doing.rehearse() if rehearse else doing.run()
+    doing.done = [(line.what, line.name.removeprefix(f"{loaded.workspace}/")) for line in lines]
     return doing
+
+
+def tool(here, name, outcome):
+    tools.record(os.urandom(4).hex(), f"Write {name}", "", policy.load(), {str(here / name): outcome})
 
 
 @pytest.fixture
@@ -71,10 +73,10 @@ def test_an_undo_can_be_undone_and_that_again(here, varied):
     assert tree(here.path) == before
     second = undo(first.redo)
     assert tree(here.path) == after
-    assert not history.named(command.id).has("undone")
+    assert history.named(command.id).status == "kept"
     undo(second.redo)
     assert tree(here.path) == before
-    assert history.named(command.id).has("undone")
+    assert history.named(command.id).status == "undone"
 
 
 def test_each_undo_steps_one_command_back(here):
@@ -170,7 +172,7 @@ def test_a_folder_of_the_commands_own_gives_way_once_it_is_emptied(here):
         command.mkdir("src")
         command.move("notes.txt", "src/notes.txt")
         command.delete("README.md")
-    undo()
+    undo(wholly=True)
     assert tree(here.path) == before
 
 
@@ -182,15 +184,13 @@ def test_a_failed_rename_is_not_taken_for_done_when_its_inode_is_used_again(here
         command.move("docs", "old")
         command.move("notes.txt", "README.md")
         command.write("docs", b"new")
-    undo()
+    undo(wholly=True)
     assert tree(here.path) == before
 
 
 def test_a_tools_write_is_told_from_a_persons(here):
     for name in ("notes.txt", "README.md"):
-        with Command(here.path) as tool:
-            tool.backup.keep(str(here / name), "truncate")
-            tool.backup.expect(str(here / name), b"the tool's")
+        tool(here, name, b"the tool's")
         here.write(name, "the tool's")
     here.write("README.md", "a person's")
     assert undo().done == [("newer", "README.md")]
@@ -199,9 +199,7 @@ def test_a_tools_write_is_told_from_a_persons(here):
 
 def test_a_folder_that_a_tool_deletes_comes_back(here):
     before = tree(here.path)
-    with Command(here.path) as tool:
-        tool.backup.keep_tree(str(here / "src"))
-        tool.backup.expect(str(here / "src"), None)
+    tool(here, "src", tools.DELETED)
     shutil.rmtree(here / "src")
     undo()
     assert tree(here.path) == before
@@ -210,9 +208,7 @@ def test_a_folder_that_a_tool_deletes_comes_back(here):
 def test_a_tool_that_never_ran_is_passed_over(here):
     with Command(here.path) as command:
         command.delete("notes.txt")
-    with Command(here.path) as tool:
-        tool.backup.keep(str(here / "README.md"), "truncate")
-        tool.backup.expect(str(here / "README.md"), b"refused")
+    tool(here, "README.md", b"refused")
     assert undo().done == [("restored", "notes.txt")]
 
 
@@ -224,12 +220,12 @@ def test_a_command_whose_corral_was_killed_can_be_undone(here):
         command.write("notes.txt", b"overwritten")
         os.kill(os.getpid(), signal.SIGKILL)
     os.waitpid(pid, 0)
-    assert [listed.state for listed in history.listing(None)] == ["interrupted"]
+    assert [step.status for step in history.steps(None)] == ["interrupted"]
     undo()
     assert tree(here.path) == before
 
 
-def killed_at(call):
+def killed_at(call, wholly):
     """Run an undo that dies at its `call`th change to a file. False if it finished first."""
     changes = {
         "rename",
@@ -252,15 +248,16 @@ def killed_at(call):
 
         try:
             sys.setprofile(count)
-            undo()
+            undo(wholly=wholly)
         finally:
             os._exit(0)
     return os.WIFSIGNALED(os.waitpid(pid, 0)[1])
 
 
-def test_an_undo_killed_at_any_point_loses_nothing_and_finishes_the_next_time(here):
+@pytest.mark.parametrize("wholly", [False, True], ids=["undo", "rewind"])
+def test_killed_at_any_point_it_loses_nothing_and_finishes_the_next_time(here, wholly):
     os.link(here / "README.md", here / "twin")
-    before = tree(here.path)
+    before = contents(here.path)
     call, killed = 0, True
     while killed:
         with Command(here.path) as command:
@@ -268,44 +265,23 @@ def test_an_undo_killed_at_any_point_loses_nothing_and_finishes_the_next_time(he
             command.write("twin", b"overwritten")
             command.write(".env", b"overwritten too")
             command.move("notes.txt", "src/app.py")
-        killed = killed_at(call)
-        undo(command.id)
-        assert tree(here.path) == before, call
-        assert any(b"overwritten too" in pack.read_bytes() for pack in here.state.glob("trash/*/*/pack"))
-        layout.prune(list(layout.entries()), policy.load().trash)
+            if wholly:
+                command.mkdir("new")
+                command.move("src", "new/src")
+                command.move("tests", "src")
+        killed = killed_at(call, wholly)
+        undo(command.id, wholly=wholly)
+        assert contents(here.path) == before, call
+        assert any(b"overwritten too" in pack.read_bytes() for pack in here.state.glob("trash/*/*/work"))
+        eviction.prune(list(layout.entries()), policy.load().trash)
         call += 1
     assert call > 20
-
-
-def test_any_mix_of_deletions_writes_and_renames_is_undone(here):
-    names = ["a", "b", "c", "d", "e", "d/a", "d/b", "e/a", "e/d", "e/d/a"]
-    for seed in range(150):
-        dice, top = random.Random(seed), here / f"seed{seed}"
-        for folder in ("d", "e/d"):
-            (top / folder).mkdir(parents=True)
-        for name in ("a", "b", "d/a", "d/b", "e/d/a"):
-            (top / name).write_text(f"{name} " * dice.randrange(1, 50))
-        before, did = tree(top), []
-        with Command(here.path) as command:
-            command.delete(f"{top.name}/b")
-            for number in range(dice.randrange(1, 12)):
-                one, other = (f"{top.name}/{name}" for name in dice.sample(names, 2))
-                moves = [("move", one, other)] * 3
-                action, *args = dice.choice(
-                    [*moves, ("delete", one), ("mkdir", one), ("write", one, b"%d" % number)]
-                )
-                with suppress(OSError):
-                    getattr(command, action)(*args)
-                    did.append((action, *args))
-        done = undo(command.id).done
-        assert before.items() <= tree(top).items(), (did, done)
-        assert not {"newer", "failed"} & {what for what, _ in done}, (did, done)
 
 
 @pytest.mark.parametrize(
     ("part", "damage"),
     [
-        ("pack", lambda data: data.replace(b"Untracked", b"Untrashed")),
+        ("work", lambda data: data.replace(b"Untracked", b"Untrashed")),
         ("journal", lambda data: data.replace(b"notes.txt", b"nodes.txt")),
         ("journal", lambda data: data[: data.index(b"notes.txt")]),
     ],

@@ -27,6 +27,6 @@ def decode(line: bytes) -> Record | None:
 def first_of(path: str) -> Record | None:
     try:
         with open(path, "rb") as file:
-            return decode(file.readline())
+            return decode(file.readline().lstrip())
     except OSError:
         return None

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import signal
+from collections.abc import Iterator
 
 _FICLONE = 0x40049409
 _CHUNK = 1 << 20
@@ -20,8 +21,8 @@ def write_at(fd: int, data: bytes, offset: int) -> None:
         done += os.pwrite(fd, data[done:], offset + done)
 
 
-def may_have_writers(fd: int) -> bool:
-    """Whether any process may have this file open, or mapped, for writing.
+def has_writers(fd: int) -> bool | None:
+    """Whether any process has this file open, or mapped, for writing. None if the kernel does not say.
 
     The kernel grants a read lease only on a file without writers.
     """
@@ -30,9 +31,13 @@ def may_have_writers(fd: int) -> bool:
         fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)
         fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_RDLCK)
         fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-    except OSError:
-        return True
+    except OSError as error:
+        return True if error.errno == errno.EAGAIN else None
     return False
+
+
+def may_have_writers(fd: int) -> bool:
+    return has_writers(fd) is not False
 
 
 def reflink(source: int, target: int) -> bool:
@@ -43,24 +48,37 @@ def reflink(source: int, target: int) -> bool:
     return True
 
 
+def blocks(fd: int) -> Iterator[tuple[int, bytes]]:
+    """Each aligned chunk that is not all zeros, with its offset. Holes are not read."""
+    size, at = os.fstat(fd).st_size, 0
+    while at < size:
+        try:
+            at = os.lseek(fd, at, os.SEEK_DATA) // _CHUNK * _CHUNK
+        except OSError as error:
+            if error.errno == errno.ENXIO:  # nothing but a hole is left
+                return
+        data = os.pread(fd, _CHUNK, at)
+        if data != bytes(len(data)):
+            yield at, data
+        at += _CHUNK
+
+
 def copy(source: int, target: int) -> None:
     """Fill an empty file. Holes stay holes."""
     if reflink(source, target):
         return
-    size = os.fstat(source).st_size
-    at = 0
-    while at < size:
-        try:
-            at = os.lseek(source, at, os.SEEK_DATA)
-        except OSError as error:
-            if error.errno == errno.ENXIO:  # nothing but a hole is left
-                break
-        data = os.pread(source, min(_CHUNK, max(size - at, 0)), at)
-        if not data:
-            break
-        write_at(target, data, at)
-        at += len(data)
-    os.ftruncate(target, size)
+    status = os.fstat(source)
+    step = _BLOCK if room_of(status) < status.st_size else _CHUNK
+    for start, data in blocks(source):
+        for at in range(0, len(data), step):
+            if (piece := data[at : at + step]) != bytes(len(piece)):
+                write_at(target, piece, start + at)
+    os.ftruncate(target, status.st_size)
+
+
+def room_of(status: os.stat_result) -> int:
+    """The bytes that a file's content takes: a sparse file's size says nothing of that."""
+    return min(status.st_size, status.st_blocks * 512)
 
 
 def write_delta(source: int, size: int, base: int, delta: int) -> bool:
@@ -88,10 +106,3 @@ def apply_delta(delta: str, target: int) -> None:
     with open(delta, "rb") as file:
         while head := file.read(12):
             write_at(target, file.read(int.from_bytes(head[8:])), int.from_bytes(head[:8]))
-
-
-def same_bytes(one: int, other: int) -> bool:
-    size = os.fstat(one).st_size
-    return size == os.fstat(other).st_size and all(
-        os.pread(one, _CHUNK, at) == os.pread(other, _CHUNK, at) for at in range(0, size, _CHUNK)
-    )

@@ -4,14 +4,15 @@ import sys
 import tempfile
 import threading
 import time
-import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from corral.base.errors import CorralError
 from corral.model.policy import Trash
-from corral.store.trash import CannotKeep, journal, layout, lines
+from corral.timeline import changes, history, state
+from corral.timeline.trash import eviction, layout, lines
+from corral.timeline.trash.writer import CannotKeep
 from tests.support.undo import Command
 
 LARGE = 1_000_000
@@ -24,10 +25,16 @@ def work(tmp_path):
     return tmp_path / "work"
 
 
+def kept(entry=None):
+    """What a step kept, by path."""
+    changeset = history.compose([history.Step(entry or next(layout.entries()))], alone=True).changeset
+    found = (change for change in changes.net(changeset) if change.loses)
+    return {change.path: next(each.before for each in change.stretches if each.before) for change in found}
+
+
 def kept_bytes(path, entry=None):
-    story = journal.read(entry or next(layout.entries()))
     with tempfile.TemporaryFile() as file:
-        story.write_content(story.kept[str(path)], file.fileno())
+        state.write_content(kept(entry)[str(path)], file.fileno())
         file.seek(0)
         return file.read()
 
@@ -43,13 +50,11 @@ def ids():
     return [entry.id for entry in layout.entries()]
 
 
-def test_a_command_that_loses_nothing_touches_nothing(work):
-    (work / "mine").write_text("mine")
+def test_a_command_that_leaves_things_as_they_were_touches_nothing(work):
     with Command(work) as command:
         command.write("new", b"1")
         command.move("new", "newer")
         command.delete("newer")
-        command.move("mine", "still mine")
     assert command.id is None
     assert not os.path.exists(layout.root())
 
@@ -57,7 +62,7 @@ def test_a_command_that_loses_nothing_touches_nothing(work):
 def test_a_file_that_was_opened_for_writing_and_only_read_leaves_no_entry(work):
     (work / "file").write_text("text")
     with Command(work) as command:
-        command.backup.keep(str(work / "file"), "edit")
+        command.keep("file", "edit")
     assert ids() == []
 
 
@@ -75,7 +80,7 @@ def test_a_large_deleted_file_is_linked_and_not_copied(work):
     inode = (work / "file").stat().st_ino
     with Command(work) as command:
         command.delete("file")
-    assert os.stat(f"{next(layout.entries()).folder}/1").st_ino == inode
+    assert os.stat(f"{next(layout.entries()).folder}/work-1").st_ino == inode
 
 
 @pytest.mark.parametrize("size", [10, LARGE])
@@ -93,7 +98,7 @@ def test_later_writes_do_not_reach_what_was_kept(work, size, route):
                 command.delete("file")
                 still_open.write(b"later")
         else:
-            command.backup.keep(str(file), "delete")
+            command.keep("file", "delete")
             command.write("file", b"later")
     assert kept_bytes(file) == b"x" * size
 
@@ -103,17 +108,17 @@ def test_a_deletion_that_failed_is_no_loss_and_leaves_no_link(work, size):
     (work / "stays").write_bytes(b"x" * size)
     (work / "goes").write_text("goes")
     with Command(work) as command:
-        command.backup.keep(str(work / "stays"), "delete")
+        command.keep("stays", "delete")
         command.delete("goes")
-    assert list(journal.read(next(layout.entries())).kept) == [str(work / "goes")]
+    assert list(kept()) == [str(work / "goes")]
     assert (work / "stays").stat().st_nlink == 1
 
 
 def test_a_made_file_that_someone_else_edited_is_kept(work):
     with Command(work) as command:
         command.write("file", b"the command's")
+        command.pause()
         (work / "file").write_text("a person's")
-        command.backup.forget(str(work / "file"))
         command.delete("file")
     assert kept_bytes(work / "file") == b"a person's"
 
@@ -133,10 +138,10 @@ def test_a_database_is_copied_once_and_every_version_can_be_rebuilt(work):
         versions.append(file.read_bytes())
         with Command(work) as command:
             command.write("app.db", b"row", at=round * 900_000)
-    assert layout.held(list(layout.entries())) < 9 * LARGE
+    assert eviction.held(list(layout.entries())) < 9 * LARGE
     first, *later = layout.entries(newest_first=False)
     assert kept_bytes(file, first) == versions[0]
-    layout.remove(first)
+    eviction.remove(first)
     assert [kept_bytes(file, entry) for entry in later] == versions[1:]
 
 
@@ -144,9 +149,9 @@ def test_reading_a_database_again_and_again_adds_nothing(work):
     (work / "app.db").write_bytes(os.urandom(LARGE))
     for _ in range(5):
         with Command(work) as command:
-            command.backup.keep(str(work / "app.db"), "edit")
-        assert command.id is None
+            command.keep("app.db", "edit")
     assert len(ids()) == 1
+    assert not history.named(ids()[0]).summary["changed"]
 
 
 def test_holes_stay_holes(work):
@@ -155,7 +160,7 @@ def test_holes_stay_holes(work):
         file.write(b"end")
     with Command(work) as command:
         command.write("disk.img", b"")
-    assert os.stat(f"{next(layout.entries()).folder}/1").st_blocks * 512 < LARGE
+    assert os.stat(f"{next(layout.entries()).folder}/work-1").st_blocks * 512 < LARGE
     assert kept_bytes(work / "disk.img") == bytes(50 * LARGE) + b"end"
 
 
@@ -170,7 +175,8 @@ def test_a_full_disk_is_named_and_spoils_nothing_kept_before(work, tmp_path):
     for name, size in (("small", 10), ("medium", 100_000), ("large", LARGE)):
         (work / name).write_bytes(b"x" * size)
     script = f"""
-from corral.store.trash import CannotKeep, journal, layout
+from corral.timeline.trash.writer import CannotKeep
+from tests.timeline.test_trash import kept
 from tests.support.undo import Command
 with Command({str(work)!r}) as command:
     for name in ("medium", "large", "small"):
@@ -178,7 +184,7 @@ with Command({str(work)!r}) as command:
             command.delete(name)
         except CannotKeep as error:
             print(name, error.why)
-print(*journal.read(next(layout.entries())).kept)
+print(*kept())
 """
     (tmp_path / "state").mkdir()
     tiny = ["bwrap", "--dev-bind", "/", "/", "--size", "65536", "--tmpfs", tmp_path / "state"]
@@ -192,7 +198,7 @@ def test_a_path_through_a_symlink_is_not_copied(work, tmp_path):
     (tmp_path / "key").write_text("secret")
     (work / "link").symlink_to(tmp_path)
     with Command(work) as command, pytest.raises(CannotKeep):
-        command.backup.keep(str(work / "link/key"), "delete")
+        command.keep("link/key", "delete")
     assert ids() == []
 
 
@@ -223,21 +229,66 @@ def test_a_command_looks_at_no_other_entry(work, monkeypatch):
     assert seen == []
 
 
-def test_memory_stays_flat(work, monkeypatch):
-    monkeypatch.setattr("corral.store.trash.backup._REMEMBERED", 100)
-    for number in range(3000):
-        (work / str(number)).write_text("x")
-    tracemalloc.start()
+def test_room_is_made_by_output_first_then_the_agents_own_files_and_a_persons_work_last(work):
+    limits = Trash(max_size=100_000)
+    first = lose(work, 30_000, limits)
+    with Command(work, limits=limits) as maker:
+        maker.write("own", b"x" * 15_000)
+    with Command(work, limits=limits) as own:
+        own.delete("own")
+    (work / "app.o").write_bytes(b"x" * 30_000)
+    with Command(work, limits=limits, output=str(work / "app.o")) as output:
+        output.delete("app.o")
+
+    def tiers():
+        steps = ((first, "work"), (own.id, "own"), (output.id, "output"))
+        return [tier for name, tier in steps if (step := history.named(name)) and step.entry.has(tier)]
+
+    seen = [tiers()]
+    for _ in range(5):
+        (work / "file").write_bytes(b"x" * 14_000)
+        with Command(work, limits=limits) as command:
+            command.delete("file")
+        assert bool(command.notice) == (bool(seen[-1]) and not tiers()), "only a person's work is announced"
+        seen += [tiers()] if tiers() != seen[-1] else []
+    assert seen == [["work", "own", "output"], ["work", "own"], ["work"], []]
+    assert first in command.notice
+
+
+def test_a_sparse_file_counts_for_its_blocks(work):
+    first = lose(work)
+    for _ in range(7):
+        with open(work / "disk.img", "wb") as file:
+            file.truncate(900 * LARGE)
+        with Command(work) as command:
+            command.delete("disk.img")
+    assert first in ids() and eviction.held(layout.entries()) < LARGE
+
+
+def test_what_an_unattended_step_kept_is_not_evicted_for_room(work):
+    limits = Trash(max_size=100_000)
+    (work / "file").write_bytes(b"x" * 60_000)
+    with Command(work, limits=limits, pinned=True) as pinned:
+        pinned.delete("file")
+    for _ in range(3):
+        lose(work, 30_000, limits)
+    assert pinned.id in ids()
+    with pytest.raises(CannotKeep, match="full of what unattended"):
+        lose(work, 50_000, limits)
+
+
+def test_a_persons_content_is_synced_once_for_a_step(work, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append(os.readlink(f"/proc/self/fd/{fd}")))
     with Command(work) as command:
-        for number in range(3000):
+        for number in range(200):
+            (work / str(number)).write_text("x")
             command.delete(str(number))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 200_000
-    assert len(journal.read(next(layout.entries())).kept) == 3000
+    folder = next(layout.entries()).folder
+    assert {f"{folder}/work", f"{folder}/journal", folder} <= set(synced) and len(synced) < 10
 
 
-def test_threads_share_a_backup(work):
+def test_threads_share_a_step(work):
     def delete_own(thread):
         for number in range(100):
             command.delete(f"{thread}-{number}")
@@ -259,7 +310,7 @@ def test_a_cut_line_is_ignored_and_a_newer_format_refused(work):
     path = Path(next(layout.entries()).folder, "journal")
     path.write_text(path.read_text() + '{"type": "kept", "pa')
     assert kept_bytes(work / "file") == b"x" * 10
-    assert not journal.read(next(layout.entries())).is_damaged
-    path.write_bytes(lines.encode({"format": 2}))
+    assert not history.compose(list(history.steps(None))).gaps
+    path.write_bytes(lines.encode({"format": 3}))
     with pytest.raises(CorralError, match="newer corral"):
         kept_bytes(work / "file")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from corral.store.trash.journal import Record
+from corral.timeline.state import State, is_ours
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -36,9 +36,6 @@ class Spot(NamedTuple):
         finally:
             os.close(fd)
 
-    def target(self) -> str:
-        return os.readlink(self.name, dir_fd=self.folder)
-
     def rename(self, to: "Spot") -> None:
         os.rename(self.name, to.name, src_dir_fd=self.folder, dst_dir_fd=to.folder)
 
@@ -46,32 +43,33 @@ class Spot(NamedTuple):
         with suppress(FileNotFoundError):
             os.unlink(self.name, dir_fd=self.folder)
 
-    def remove_if_empty(self) -> bool:
-        try:
-            os.rmdir(self.name, dir_fd=self.folder)
-        except OSError as error:
-            if error.errno != errno.ENOTEMPTY:
-                raise
-            return False
-        return True
-
-    def set_mode(self, mode: int) -> None:
+    def set_attributes(self, state: State) -> None:
+        """The owner, extended attributes, mode and times, as far as `state` has them."""
         with self.open(os.O_PATH) as fd:
-            if stat.S_IFMT(os.fstat(fd).st_mode) != stat.S_IFMT(mode):
-                raise OSError(errno.EAGAIN, "it changed during the undo")
-            if not stat.S_ISLNK(mode):
-                os.chmod(f"/proc/self/fd/{fd}", stat.S_IMODE(mode))
+            status, mode, handle = os.fstat(fd), stat.S_IMODE(state.mode), f"/proc/self/fd/{fd}"
+            if stat.S_IFMT(status.st_mode) != stat.S_IFMT(state.mode):
+                raise OSError(errno.EAGAIN, "it changed meanwhile")
+            if state.uid >= 0 and (status.st_uid, status.st_gid) != (state.uid, state.gid):
+                try:
+                    os.chown(self.name, state.uid, state.gid, dir_fd=self.folder, follow_symlinks=False)
+                except OSError:  # it is ours now, and must not run as us
+                    mode &= ~(stat.S_ISUID | stat.S_ISGID)
+            if not stat.S_ISLNK(state.mode):
+                if state.xattrs is not None:
+                    _set_xattrs(handle, state.xattrs, status.st_mode)
+                os.chmod(handle, mode)
+        if state.mtime:
+            os.utime(self.name, ns=(state.atime, state.mtime), dir_fd=self.folder, follow_symlinks=False)
 
-    def set_attributes(self, kept: Record) -> None:
-        status, mode = os.lstat(self.name, dir_fd=self.folder), kept["mode"]
-        self.set_mode(mode & ~(stat.S_ISUID | stat.S_ISGID))
-        if (status.st_uid, status.st_gid) != (kept["uid"], kept["gid"]):
-            try:
-                os.chown(self.name, kept["uid"], kept["gid"], dir_fd=self.folder, follow_symlinks=False)
-            except OSError:  # it is ours now, and must not run as us
-                mode &= ~(stat.S_ISUID | stat.S_ISGID)
-        self.set_mode(mode)
-        os.utime(self.name, ns=(kept["atime"], kept["mtime"]), dir_fd=self.folder, follow_symlinks=False)
+
+def _set_xattrs(handle: str, wanted: dict[str, str], mode: int) -> None:
+    present = set(filter(is_ours, os.listxattr(handle)))
+    if present or wanted:
+        os.chmod(handle, stat.S_IMODE(mode) | stat.S_IWUSR)  # they cannot be set on a read-only file
+    for name in present - wanted.keys():
+        os.removexattr(handle, name)
+    for name, value in wanted.items():
+        os.setxattr(handle, name, bytes.fromhex(value))
 
 
 @contextmanager
@@ -95,9 +93,12 @@ def spot(path: str, make: Callable[[Spot, str], None] | None = None) -> Iterator
         os.close(fd)
 
 
-def status_of(path: str) -> os.stat_result | None:
-    try:
-        with spot(path) as found:
-            return found.status()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+def below(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Everything in a folder, each subfolder before its content."""
+    pending = [folder]
+    while pending:
+        with os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                yield entry
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)

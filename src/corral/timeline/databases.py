@@ -1,0 +1,74 @@
+"""A SQLite database is one thing in up to four files, and a checkpoint changes them all but not its data."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+from corral.base import locations
+from corral.timeline import state
+from corral.timeline.state import State
+from corral.timeline.trash import content
+
+ENDINGS = ("", "-wal", "-journal", "-shm")
+_MAGIC = b"SQLite format 3\0"
+_SMALLEST_PAGE = 512
+
+# The states of a database's files, in the order of ENDINGS.
+Files = Sequence[State | None]
+
+
+def main_file(path: str, size: int) -> str | None:
+    """The database that `path` is, or belongs to."""
+    if path.endswith(ENDINGS[1:]):
+        path = path.rpartition("-")[0]
+    elif not may_be_one(size):
+        return None
+    return path if is_database(State(0, file=path)) else None
+
+
+def may_be_one(size: int) -> bool:
+    return size > 0 and size % _SMALLEST_PAGE == 0
+
+
+def is_database(found: State) -> bool:
+    with suppress(OSError), state.opened(found.file) as fd:
+        return os.pread(fd, len(_MAGIC), max(found.offset, 0)) == _MAGIC
+    return False
+
+
+def same_data(one: Files, other: Files) -> bool:
+    logs = [[log if log and log.size else None for log in files[1:3]] for files in (one, other)]
+    if state.same_content(one[0], other[0]) and all(map(state.same_content, *logs)):
+        return True
+    if not (one[0] and other[0] and any(logs[0] + logs[1])):
+        return False
+    try:
+        return _recovered(one) == _recovered(other)
+    except (OSError, sqlite3.Error):
+        return False
+
+
+def _recovered(files: Files) -> str:
+    """The hash of a copy into which SQLite has folded the log, as any reader would."""
+    with tempfile.TemporaryDirectory(dir=locations.state_folder("trash")) as folder:
+        path = os.path.realpath(f"{folder}/copy")
+        for ending, found in zip(ENDINGS[:3], files, strict=False):
+            if found:
+                with open(content.create(path + ending), "wb") as copy:
+                    state.write_content(found, copy.fileno())
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA trusted_schema = OFF")
+            database.execute("PRAGMA schema_version").fetchall()
+        with open(path, "rb") as file:
+            return locations.sha256(
+                " ".join(f"{at}:{locations.sha256(block)}" for at, block in content.blocks(file.fileno()))
+            )
+
+
+def has_log(found: State) -> bool:
+    """Whether a file on disk belongs to a database whose log a mere reader would fold into it."""
+    main = main_file(found.file, found.size)
+    logs = (state.at(main + ending) for ending in ENDINGS[1:3]) if main else ()
+    return any(log and log.size for log in logs)

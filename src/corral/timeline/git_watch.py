@@ -1,0 +1,242 @@
+"""Notes what a step does to refs, stashes and the index, by comparing them before and after.
+
+These are compared by meaning, since git rewrites their files for no change. A "git" line holds:
+
+    path      the git folder
+    refs      name: [before, after]; an object's id, or null. HEAD may also be "ref: NAME"
+    head      what HEAD was, whether or not it changed
+    stashes   the whole list [before, after]
+    index     path: [before, after], each a list of "MODE ID STAGE"
+    losses    in words, what exists nowhere else now
+    lost      the refs among those
+    checkout  whether git also changed working files, which make no sense without the rest
+    pack      a file of the entry with the objects that no ref holds any more
+
+In case corral is killed before it can write that line, a "git-start" line names the earlier state.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from corral.base import diagnostics, text
+from corral.base.errors import CorralError
+from corral.git.readonly import NoEvidence
+from corral.model.scope import Scope
+from corral.timeline import repository, state
+from corral.timeline.repository import Refs, Repository
+from corral.timeline.trash import content, lines
+from corral.timeline.trash.lines import Record
+from corral.timeline.trash.writer import Writer
+
+
+class _Start:
+    """What one repository held before the step changed it, as far as it is about to change."""
+
+    def __init__(self, found: Repository) -> None:
+        self.common = found._replace(git_dir=found.common_dir)
+        self.refs: Refs | None = None
+        # The entry's copy of the index, and the stamp of the original.
+        self.index: tuple[str, object] | None = None
+        self.files: list[str] = []
+        # The step made the repository, so it is looked at only once, at the end.
+        self.is_new = False
+
+
+class GitWatch:
+    def __init__(self, scope: Scope, writer: Callable[[], Writer]) -> None:
+        self._scope = scope
+        self._writer = writer
+        self._starts: dict[str, _Start] = {}
+        self.checkout = False
+        # In words, for the step's summary.
+        self.changes: list[str] = []
+        self.losses: list[str] = []
+
+    @property
+    def is_watching(self) -> bool:
+        return any(not start.is_new for start in self._starts.values())
+
+    def before_refs(self, git_dir: str, *, is_new: bool = False) -> None:
+        start = self._start(git_dir)
+        if start.refs is None:
+            with suppress(NoEvidence):
+                refs = Refs({}, []) if is_new else Repository(self._scope, git_dir).refs()
+                name = self._writer().new_name("own")
+                with open(content.create(self._writer().path(name)), "wb") as file:
+                    file.write(lines.encode(refs._asdict()))
+                self._note_start(start, git_dir, "refs", name)
+                start.refs, start.is_new = refs, is_new
+
+    def before_index(self, git_dir: str) -> None:
+        start, found = self._start(git_dir), state.at(f"{git_dir}/index")
+        if start.index is None and start.refs and start.refs.refs:
+            writer = self._writer()
+            name = writer.new_name("own")
+            if found:
+                # git replaces its index and never writes into it, so a link is as good as a copy.
+                with state.opened(found.file) as fd:
+                    try:
+                        os.link(f"/proc/self/fd/{fd}", writer.path(name), src_dir_fd=fd)
+                    except OSError:
+                        with open(content.create(writer.path(name)), "wb") as copy:
+                            content.copy(fd, copy.fileno())
+            self._note_start(start, git_dir, "index", name)
+            start.index = writer.path(name), found and found.stamp
+
+    def _start(self, git_dir: str) -> _Start:
+        if git_dir not in self._starts:
+            self._starts[git_dir] = _Start(Repository(self._scope, git_dir))
+        return self._starts[git_dir]
+
+    def _note_start(self, start: _Start, git_dir: str, part: str, name: str) -> None:
+        self._writer().append({"type": "git-start", "path": git_dir, "part": part, "file": name})
+        start.files.append(self._writer().path(name))
+
+    def settle(self, *, at_end: bool = False) -> None:
+        """Write the lines. Where that fails, the earlier state stays in the entry and serves for an undo."""
+        for git_dir in [name for name, start in self._starts.items() if at_end or not start.is_new]:
+            start = self._starts.pop(git_dir)
+            try:
+                if start.refs:
+                    self._compare(Repository(self._scope, git_dir), start, start.refs)
+            except (OSError, CorralError, NoEvidence) as error:
+                diagnostics.note("cannot note git's changes", git_dir=git_dir, error=str(error))
+                self.changes.append("whatever git changed")
+                self.losses.append("whatever git changed")
+                continue
+            for path in start.files:
+                with suppress(FileNotFoundError):
+                    os.unlink(path)
+
+    def _compare(self, found: Repository, start: _Start, before: Refs) -> None:
+        if not found.exists:
+            if start.common.exists and not start.is_new:
+                self._note_removed_worktree(found, start.common, before.refs["HEAD"])
+            return
+        after, index = found.refs(), {}
+        if start.index and start.index[1] != ((now := state.at(f"{found.git_dir}/index")) and now.stamp):
+            index = repository.index_changes(found.staged(start.index[0]), found.staged())
+        refs = {
+            name: [old, new]
+            for name in sorted(before.refs.keys() | after.refs.keys())
+            if (old := before.refs.get(name)) != (new := after.refs.get(name))
+            # These say what a remote has, which a rewind does not change.
+            if new is None or not name.startswith("refs/remotes/")
+        }
+        if not (refs or index or before.stashes != after.stashes):
+            return
+        lost = [name for name, (old, new) in refs.items() if _is_lost(found, name, old, new)]
+        dropped = [stash for stash in before.stashes if stash not in after.stashes]
+        old_head = _commit_of_head(before, start.common)
+        unstaged = _only_staged(found, index, old_head)
+        losses = [*map(repository.ref_in_words, lost), *(f"stash ({message})" for _, message in dropped)]
+        losses += [f"what was staged of {path}" for path in unstaged[:3]]
+        record: Record = {"type": "git", "path": found.git_dir, "refs": refs, "index": index, "lost": lost}
+        record |= {"stashes": [before.stashes, after.stashes], "losses": losses, "checkout": self.checkout}
+        record["head"] = before.refs.get("HEAD")
+        wanted = [before.refs[name] for name in lost] + [oid for oid, _ in dropped]
+        wanted += repository.objects_of(entry for old, _ in index.values() for entry in old)
+        held = [oid for oid in after.refs.values() if not oid.startswith("ref: ")]
+        held += [f"{old_head}^{{tree}}"] if old_head and old_head not in wanted else []
+        needs_pack = losses or (self.checkout and index)
+        self._writer().append(record | (self._pack(found, wanted, held) if needs_pack else {}))
+        self.changes += in_words(record)
+        self.losses += losses
+
+    def _note_removed_worktree(self, gone: Repository, common: Repository, head: str) -> None:
+        """Its folder in `.git` is kept like any other, but its commits may have no other name."""
+        losses = [f"worktree {os.path.basename(gone.git_dir)}"]
+        record = {
+            "type": "git",
+            "path": common.git_dir,
+            "refs": {},
+            "index": {},
+            "lost": [],
+            "losses": losses,
+        }
+        held = [oid for name, oid in common.refs().refs.items() if name != "HEAD"]
+        pack = self._pack(common, [] if head.startswith("ref: ") else [head], held)
+        self._writer().append(record | {"stashes": [[], []], "checkout": False} | pack)
+        self.changes += losses
+        self.losses += losses
+
+    def _pack(self, found: Repository, wanted: list[str], held: list[str]) -> Record:
+        """Copy the objects that `git gc` could now remove. Failing that, they last while git keeps them."""
+        if not wanted:
+            return {}
+        try:
+            names = (f"{oid}\n" for oid in [*wanted, *(f"^{oid}" for oid in held)])
+            pack = os.fsencode(found.feed(names, "pack-objects", "-q", "--revs", "--stdout"))
+            return {"pack": self._writer().store_file(pack, "work")}
+        except (NoEvidence, OSError):
+            return {}
+
+
+def _is_lost(found: Repository, name: str, old: str | None, new: str | None) -> bool:
+    if not old or old.startswith("ref: ") or name.startswith("refs/remotes/"):
+        return False
+    if name == "HEAD":
+        return bool(
+            found.git("rev-list", "-1", old, "--not", "HEAD", "--branches", "--tags", "--", ok=(0, 128))
+        )
+    return new is None or not found.holds(new, old)
+
+
+def _commit_of_head(before: Refs, common: Repository) -> str:
+    head = before.refs.get("HEAD", "")
+    if not head.startswith("ref: "):
+        return head
+    branch = head.removeprefix("ref: ")
+    if len(before.refs) > 1 or not common.exists:
+        return before.refs.get(branch, "")
+    return common.git("rev-parse", "-q", "--verify", "--end-of-options", branch, ok=(0, 1, 128)).strip()
+
+
+def _only_staged(found: Repository, index: dict[str, list[list[str]]], head: str) -> list[str]:
+    """The paths whose staged content has left the index, and is neither committed nor in the file."""
+    staged = {path: new for path, (old, new) in index.items() if len(old) == 1 and "\n" not in path}
+    if not staged:
+        return []
+    asked = (f"{head or 'HEAD'}:{path}\n" for path in staged)
+    committed = found.feed(asked, "cat-file", "--batch-check=%(objectname)").split("\n")
+    still_staged = set(repository.objects_of(entry for _, new in index.values() for entry in new))
+    lost = []
+    for (path, new), in_head in zip(staged.items(), committed, strict=False):
+        for blob in set(repository.objects_of(index[path][0])) - still_staged - {in_head}:
+            file = state.at(f"{found.working_tree}/{path}")
+            working = state.digest(file) if file else ""
+            is_added_again = repository.objects_of(new) == [working] and working != in_head
+            lost += [path] if working != blob and not is_added_again else []
+    return lost
+
+
+def in_words(*records: Record) -> list[str]:
+    """What some "git" lines, oldest first, changed in all."""
+    refs: dict[tuple[str, str], list[Any]] = {}
+    index: dict[tuple[str, str], list[Any]] = {}
+    stashes: Counter[tuple[str, str]] = Counter()
+    words = []
+    for record in records:
+        for table, part in ((refs, "refs"), (index, "index")):
+            for name, (old, new) in record[part].items():
+                table.setdefault((record["path"], name), [old, new])[1] = new
+        stashes.subtract(map(tuple, record["stashes"][0]))
+        stashes.update(map(tuple, record["stashes"][1]))
+        words += [
+            f"{loss} removed" for loss in record["losses"] if "head" not in record and not record["checkout"]
+        ]
+    for (_, name), (old, new) in refs.items():
+        change = "created" if old is None else "deleted" if new is None else f"{place(old)} -> {place(new)}"
+        words += [f"{repository.ref_in_words(name)} {change}"] if old != new else []
+    words += [
+        f"stash ({message}) {'created' if n > 0 else 'dropped'}" for (_, message), n in stashes.items() if n
+    ]
+    staged = sum(old != new for old, new in index.values())
+    return words + ([f"{text.count(staged, 'path')} in the index"] if staged else [])
+
+
+def place(value: str) -> str:
+    return value.removeprefix("ref: ").removeprefix("refs/heads/") if value.startswith("ref: ") else value[:7]

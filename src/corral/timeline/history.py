@@ -1,0 +1,303 @@
+"""The steps of a workspace, and the change set of any choice of them."""
+
+import hashlib
+import heapq
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from corral.base.errors import CorralError
+from corral.timeline import disk, state
+from corral.timeline.changeset import Author, ChangeSet, Edit, Node, pack
+from corral.timeline.state import UNREAD, State
+from corral.timeline.summary import Summary
+from corral.timeline.trash import journal, layout, version1
+from corral.timeline.trash.layout import Entry
+from corral.timeline.trash.lines import Record
+
+SEE_TIMELINE = "`corral timeline` lists the steps."
+_SHORTEST_PREFIX = 4
+# How many earlier steps may still have been running when a range begins.
+_OVERLAPPING = 100
+# Where nobody could note how a step left a file, a change this soon after its last line is the step's.
+_GRACE_NS, _TOOL_GRACE_NS = 10**9, 3 * 10**9
+
+
+class Step(Author):
+    """One command, one tool call, or a stretch of a background process's work."""
+
+    def __init__(self, entry: Entry) -> None:
+        super().__init__(entry.id, entry.folder, is_chosen=False)
+        self.entry = entry
+
+    @cached_property
+    def header(self) -> Record:
+        return self.entry.header()
+
+    @property
+    def command(self) -> str:
+        return str(self.header.get("command", "(damaged)"))
+
+    @property
+    def workspace(self) -> str:
+        return str(self.header.get("workspace", "/"))
+
+    @property
+    def conversation(self) -> str:
+        return str(self.header.get("conversation", ""))
+
+    @property
+    def time(self) -> float:
+        return time.time() - self.entry.age()
+
+    @property
+    def is_foreground(self) -> bool:
+        return not self.header.get("background")
+
+    @property
+    def is_version1(self) -> bool:
+        return self.header.get("format") == 1
+
+    @property
+    def status(self) -> str:
+        for mark in ("rewound", "undone"):
+            if self.entry.has(mark):
+                return mark
+        if self.entry.has("summary"):
+            return "kept"
+        return "running" if self.entry.in_use() else "interrupted"
+
+    @cached_property
+    def summary(self) -> Record:
+        """See `summary`. That of an unfinished step is worked out from its journal."""
+        if stored := journal.summary(self.entry):
+            first = [["modified", name, ""] for name in stored["names"]]
+            old = {"changed": stored["lost"], "count": stored["files"], "git_changes": stored["git"]}
+            return {"first": first, "output": 0, "outward": [], "unasked": [], **old, **stored}
+        composed, summary = compose([self], alone=True), Summary()
+        summary.add(composed.changeset)
+        git = [loss for line in composed.git for loss in line.record.get("losses", ["whatever git changed"])]
+        found = summary.finished() | {"git": git, "git_changes": git, "outward": composed.outward}
+        doubtful = bool(git or composed.gaps)
+        return found | {
+            "changed": found["changed"] or doubtful or composed.git,
+            "lost": found["lost"] or doubtful,
+        }
+
+    def records(self) -> Iterator[Record]:
+        return version1.records(self.entry) if self.is_version1 else journal.records(self.entry)
+
+    @cached_property
+    def last_moment(self) -> int:
+        grace = _TOOL_GRACE_NS if self.header.get("tool") else _GRACE_NS
+        return os.stat(f"{self.folder}/journal").st_mtime_ns + grace
+
+    @cached_property
+    def _left(self) -> version1.Left:
+        return version1.Left(self.entry)
+
+    def has_left(self, path: str, found: State) -> bool:
+        if self.is_version1 and self.entry.has("summary"):
+            left = self._left
+            if left.expected.get(path) and found.is_file:
+                with suppress(OSError), state.reading(found) as fd, open(fd, "rb", closefd=False) as file:
+                    return bool(hashlib.file_digest(file, "sha256").hexdigest() == left.expected[path])
+            if path not in left.expected:
+                size = found.size if found.is_file else len(os.fsencode(found.digest))
+                is_noted = (size, found.mtime) in left.stamps or (found.inode, found.mode) in left.modes
+                return is_noted or (found.is_folder and found.ctime <= self.last_moment)
+        return found.ctime <= self.last_moment
+
+
+def steps(workspace: str | None) -> Iterator[Step]:
+    """Newest first. An entry without a journal is on its way out."""
+    return (Step(entry) for entry in layout.entries(workspace) if entry.has("journal"))
+
+
+def named(word: str) -> Step | None:
+    """The step with that id, in any workspace. The start of an id will do."""
+    fitting = []
+    for entry in layout.entries():
+        if entry.id == word:
+            return Step(entry)
+        fitting += [entry] if len(word) >= _SHORTEST_PREFIX and entry.id.startswith(word) else []
+    if len(fitting) > 1:
+        raise CorralError(f"{word} starts {len(fitting)} ids", SEE_TIMELINE)
+    return Step(fitting[0]) if fitting else None
+
+
+def since(first: Step) -> list[Step]:
+    """That step and all later ones of its workspace, oldest first."""
+    later = takewhile(lambda entry: entry.time_ns > first.entry.time_ns, _siblings(first))
+    return [first, *map(Step, reversed(list(later)))]
+
+
+def _siblings(step: Step) -> Iterator[Entry]:
+    return (entry for entry in layout.entries() if entry.workspace_key == step.entry.workspace_key)
+
+
+def foreground(workspace: str) -> Iterator[Step]:
+    """The steps that a bare undo or rewind chooses among, by when their commands were started.
+
+    A server that was started in the morning is not the last command just because it wrote last.
+    """
+    waiting: list[tuple[int, int, Step]] = []
+    for step in steps(workspace):
+        while waiting and -waiting[0][0] >= step.entry.time_ns:
+            yield heapq.heappop(waiting)[2]
+        if step.is_foreground and not step.header.get("undoes"):
+            started = step.header.get("started", step.entry.time_ns)
+            heapq.heappush(waiting, (-started, -step.entry.time_ns, step))
+    yield from (step for *_, step in sorted(waiting))
+
+
+class GitLine(NamedTuple):
+    step: Step
+    # The repository's git folder.
+    node: Node
+    record: Record
+
+
+class Composed(NamedTuple):
+    chosen: Sequence[Step]
+    changeset: ChangeSet
+    git: list[GitLine]
+    # What the chosen steps, and those after them, did that cannot be taken back.
+    outward: list[str]
+    # What is missing from the record: a path, why, and whether it is only build output.
+    gaps: list[tuple[str, str, bool]]
+
+
+def compose(chosen: Sequence[Step], *, alone: bool = False, horizon: int | None = None) -> Composed:
+    """The change set of steps that are given oldest first.
+
+    Unless `alone`, the later steps are followed too, or the first `horizon` of them.
+    """
+    followed = {step.entry: Step(step.entry) for step in chosen}
+    for step in followed.values():
+        step.is_chosen = True
+    composed = Composed(list(followed.values()), ChangeSet(), [], [], [])
+    if not alone:
+        followed = {
+            step.entry: step for step in (*_overlapping(chosen[0]), *since(chosen[0])[:horizon])
+        } | followed
+    tried: dict[tuple[str, str, str], tuple[Step, Record]] = {}
+    for step, line in _in_order(sorted(followed.values(), key=lambda step: step.entry.time_ns)):
+        if line["type"] == "moving":
+            if not step.entry.has("summary") and _has_happened(line):
+                tried[step.id, line["path"], line["to"]] = step, line
+        elif line["type"] == "moved":
+            tried.pop((step.id, line["path"], line["to"]), None)
+        _follow(composed, step, line)
+    for step, line in tried.values():
+        composed.changeset.apply(line | {"type": "moved"}, step)
+    for step in composed.chosen:
+        size = (journal.summary(step.entry) or {}).get("journal", 0)
+        if step.entry.has("evicted"):
+            composed.gaps.append((f"step {step.id}", "it was evicted from the trash", False))
+        elif not step.header or os.path.getsize(f"{step.folder}/journal") < size:
+            composed.gaps.append(_damage(step))
+    for node in composed.changeset.nodes():
+        _complete(node)
+    return composed
+
+
+def _overlapping(first: Step) -> list[Step]:
+    earlier = (entry for entry in _siblings(first) if entry.time_ns < first.entry.time_ns)
+    found = []
+    with suppress(OSError):
+        # The file system's clock is the coarser one.
+        began = first.header["began"][0] - 0.02 if "began" in first.header else 0
+        for entry in islice(earlier, _OVERLAPPING):
+            found += [Step(entry)] if os.path.getmtime(f"{entry.folder}/journal") >= began else []
+    return found
+
+
+def _in_order(followed: list[Step]) -> Iterator[tuple[Step, Record]]:
+    """The lines of all journals by their times. Only those of steps that ran together are open at once."""
+    heap: list[tuple[int, int, Record | None, Iterator[Record]]] = [
+        (step.entry.time_ns, number, None, step.records()) for number, step in enumerate(followed)
+    ]
+    while heap:
+        moment, number, line, rest = heapq.heappop(heap)
+        if line:
+            yield followed[number], line
+        if following := next(rest, None):
+            heapq.heappush(heap, (following.get("t", moment), number, following, rest))
+
+
+def _has_happened(move: Record) -> bool:
+    found = state.at(move["to"])
+    return found is not None and found.inode == move["inode"]
+
+
+def _damage(step: Step) -> tuple[str, str, bool]:
+    return f"{step.folder}/journal", "it is damaged, so some of the step may stay", False
+
+
+def _follow(composed: Composed, step: Step, line: Record) -> None:
+    changeset, first = composed.changeset, composed.chosen[0]
+    match line["type"]:
+        case "moved" | "revived":
+            changeset.apply(line, step)
+        case "before" | "after" | "again":
+            is_later = not step.is_chosen and step.entry.time_ns > first.entry.time_ns
+            if not is_later or ((node := changeset.find(line["path"])) and node.edits):
+                changeset.apply(line, step)
+        case "outward" if step.entry.time_ns >= first.entry.time_ns and line["words"] not in composed.outward:
+            composed.outward.append(line["words"])
+        case "tree" if step.is_chosen:
+            _unfold(composed, step, line)
+        case "git" if step.is_chosen:
+            composed.git.append(GitLine(step, changeset.at(line["path"]), line))
+        case "git-start" if step.is_chosen and (step.entry.has(line["file"])):
+            composed.git.append(GitLine(step, changeset.at(line["path"]), line))
+        case "damaged" if step.is_chosen and _damage(step) not in composed.gaps:
+            composed.gaps.append(_damage(step))
+
+
+def _unfold(composed: Composed, step: Step, line: Record) -> None:
+    """A folder that was kept whole stands for the deletion of each thing in it."""
+    top, time = f"{step.folder}/{line['file']}", line["t"]
+    try:
+        for found in disk.below(top):
+            node = composed.changeset.at(line["path"] + found.path[len(top) :])
+            edit = Edit(step, found.path[len(step.folder) + 1 :], "delete", line["tier"], time)
+            edit.packed_after = None
+            node.edits += (edit,)
+    except OSError:
+        # In an unfinished step, the rename may never have happened.
+        if step.entry.has("summary"):
+            composed.gaps.append((line["path"], "it was evicted from the trash", line["tier"] == "output"))
+
+
+def _complete(node: Node) -> None:
+    """Fill in the after states that nobody could note, from what was next seen at the path."""
+    for number, edit in enumerate(node.edits):
+        is_tool = isinstance(edit.author, Step) and edit.author.header.get("tool")
+        if not (edit.is_open or is_tool):
+            continue
+        later = node.edits[number + 1 :]
+        try:
+            seen = later[0].before if later else present(node)
+        except OSError:
+            continue
+        before = edit.before
+        if is_tool and (before and (before.stamp, before.ctime)) == (seen and (seen.stamp, seen.ctime)):
+            edit.packed_after = edit.packed_before  # the client refused the call, or it failed
+        elif edit.is_open and (seen is None or edit.author.has_left(node.path, seen)):
+            is_unread = seen and before and before.size == UNREAD
+            edit.packed_after = pack(seen._replace(size=UNREAD, file="") if seen and is_unread else seen)
+
+
+def present(node: Node) -> State | None:
+    """What is on the disk for a node. Nothing is, behind a symlink that has taken a folder's place."""
+    if any(each.is_displaced for each in node.upward()):
+        return None
+    found = state.at(path := node.path)
+    folder = os.path.dirname(path)
+    return found if found and os.path.realpath(folder) == folder else None

@@ -1,0 +1,313 @@
+"""Undo and rewind: choose the steps, and take them back on the record."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
+
+from corral.base import locations, text
+from corral.base.errors import CorralError
+from corral.git.readonly import NoEvidence
+from corral.linux import proc
+from corral.model.policy import Policy
+from corral.store.audit.append import Log
+from corral.store.files import locked
+from corral.timeline import changes, databases, history, open_files, restore, state
+from corral.timeline.changeset import Node
+from corral.timeline.history import SEE_TIMELINE, GitLine, Step
+from corral.timeline.plan import Line, Plan, Wish, restores_git
+from corral.timeline.recorder import Recorder
+from corral.timeline.repository import Repository
+from corral.timeline.restore import Restorer
+from corral.timeline.restore_git import GitPlan
+from corral.timeline.trash import content
+from corral.timeline.trash.lines import Record
+
+_LOGGED_PATHS = 20
+_SEE_TRASH = "`corral trash` lists what can be undone."
+
+
+class Range(NamedTuple):
+    """At most one is set. Without any, it is the last foreground step."""
+
+    first: str = ""
+    since: float | None = None
+    # Or "last".
+    conversation: str = ""
+
+
+def choose(asked: Range, policy: Policy, wish: Wish) -> list[Step]:
+    """The steps of a range, oldest first. Raises CorralError if there are none."""
+    workspace = policy.workspace
+    if asked.first:
+        return history.since(step_named(asked.first))
+    if asked.since is not None:
+        found = [step for step in history.steps(workspace) if step.time >= asked.since][::-1]
+        none = "no step has changed anything since then"
+    elif asked.conversation:
+        found = [step for step in of_conversation(asked.conversation, workspace) if step.status != "rewound"]
+        found, none = found[::-1], f"the conversation {asked.conversation} has no step to take back"
+    else:
+        return [latest(policy, wish)]
+    if not any(step.summary["changed"] for step in found):
+        raise CorralError(f"{none} in {text.short_path(workspace)}", SEE_TIMELINE)
+    return found
+
+
+def step_named(word: str) -> Step:
+    if step := history.named(word):
+        return step
+    raise CorralError(f"there is no step {word}", SEE_TIMELINE)
+
+
+def of_conversation(name: str, workspace: str) -> list[Step]:
+    """Newest first. The start of an id will do, and "last" is the one that last changed something."""
+    steps = [step for step in history.steps(workspace) if step.conversation]
+    if name == "last":
+        recent = (step for step in steps if step.is_foreground and step.summary["changed"])
+        name = next((step.conversation for step in recent), "")
+    known = {step.conversation for step in steps}
+    if name and name not in known and len(fitting := [each for each in known if each.startswith(name)]) == 1:
+        name = fitting[0]
+    return [step for step in steps if step.conversation == name]
+
+
+def latest(policy: Policy, wish: Wish) -> Step:
+    """The last foreground step that has something to take back, or the last of all that has for the paths."""
+    workspace, word = policy.workspace, "rewind" if wish.wholly else "undo"
+    if wish.paths:
+        return _latest_for_paths(workspace, wish, word)
+    for step in history.foreground(workspace):
+        taken_back = ("rewound",) if wish.wholly else ("rewound", "undone")
+        if step.status in taken_back or not step.summary["changed" if wish.wholly else "lost"]:
+            continue
+        # An undo may have left nothing of it, and a tool's call may have been refused.
+        may_be_void = step.status == "undone" or step.header.get("tool") or step.is_version1
+        if not may_be_void or any(Rewind([step], wish, policy).rehearse()):
+            return step
+    raise CorralError(f"nothing to {word} in {text.short_path(workspace)}", SEE_TIMELINE)
+
+
+def _latest_for_paths(workspace: str, wish: Wish, word: str) -> Step:
+    names = ", ".join(text.short_path(path, workspace) for path in wish.paths)
+    for step in history.steps(workspace):
+        changeset = history.compose([step], alone=True).changeset
+        is_open = not step.header.get("undoes") and step.status not in ("undone", "rewound")
+        if is_open and any(wish.covers(c.node) and (wish.wholly or c.loses) for c in changes.net(changeset)):
+            return step
+        origins = (node.origin.rstrip("/") + rest for node, rest in map(changeset.nearest, wish.paths))
+        wish = wish._replace(paths=tuple({*wish.paths, *origins}))
+    raise CorralError(f"nothing to {word}: the trash has no such id or path: {names}", _SEE_TRASH)
+
+
+class Rewind:
+    """Go through `run`; afterwards `redo` is the id of the step that it was."""
+
+    def __init__(self, steps: Sequence[Step], wish: Wish, policy: Policy) -> None:
+        self.steps, self.first = steps, steps[0]
+        if "workspace" not in self.first.header:
+            raise CorralError(
+                f"the trash's entry {self.first.id} is damaged",
+                f"What is left of it lies in {self.first.folder}."
+                f" `corral trash prune {self.first.id}` removes it.",
+            )
+        self.word = "rewind" if wish.wholly else "undo"
+        # An undo is reversed as a whole: what it added was somebody's loss.
+        self.wish = wish._replace(wholly=wish.wholly or bool(self.first.header.get("undoes")))
+        self.workspace = self.first.workspace
+        # The steps may be another workspace's, whose programs are no more to be trusted than this one's.
+        scope = policy.scope._replace(allowed=(*policy.scope.allowed, self.workspace))
+        limits = policy.trash._replace(max_file_size=policy.trash.max_size)
+        self._policy = policy._replace(scope=scope, trash=limits)
+        self._id = os.urandom(4).hex()
+        self.redo: str | None = None
+        self.notice = ""
+        self.outward: list[str] = []
+        # Whether a process that writes to one of the files keeps anything from being done.
+        self.is_blocked = False
+
+    def rehearse(self) -> Iterator[Line]:
+        plan = self._plan(self._compose())
+        if stopping := self._writers(plan):
+            yield from stopping
+            return
+        yield from Restorer(plan, Recorder(dict, self._policy), self.workspace).rehearse()
+        yield from plan.notes
+        yield from self._restore_git(plan, None)
+
+    def run(self) -> Iterator[Line]:
+        log, done = Log(self._policy), Counter[str]()
+        with locked(f"{locations.state_folder('trash')}/undo.lock"):
+            log.append("undo", self._record())
+            running = {step.id for step in self.steps if step.status == "running"}
+            step = Recorder(self._header, self._policy)
+            step.defers_creations = False  # the next try must know all that a killed one did
+            try:
+                for line in self._restore(step):
+                    done[line.what] += 1
+                    yield line
+                if not (self.wish.paths or done["failed"]):
+                    for taken in reversed(self.steps):
+                        if taken.id not in running:
+                            _mark(taken, self._mark_name, True)
+            finally:
+                self.redo, self.notice = step.finish()
+            exit_code = int(bool(done["failed"] or done["newer"] or done["gone"]))
+            log.append("outcome", {"id": self._id, "exit_code": exit_code, "steps": dict(done)})
+
+    def _restore(self, step: Recorder) -> Iterator[Line]:
+        composed, opened = self._compose(), dict[Node, int]()
+        plan = self._plan(composed)
+        if stopping := self._writers(plan):
+            yield from stopping
+            return
+        while restore.open_folders(plan, step, opened):
+            plan = self._plan(composed, opened)
+        yield from Restorer(plan, step, self.workspace).run()
+        yield from plan.notes
+        yield from self._restore_git(plan, step)
+
+    def _compose(self) -> history.Composed:
+        """An earlier try that was killed is taken back with the rest, which finishes its work."""
+        chosen = {step.entry for step in self.steps}
+        tries = [
+            step for step in history.since(self.first) if step.entry in chosen or self._is_killed_try(step)
+        ]
+        composed = history.compose(tries)
+        self.outward = composed.outward
+        nodes = composed.changeset.nodes
+        for path in self.wish.paths:
+            only = Wish(paths=(path,))
+            touched = (node for node in nodes() if node.home or any(e.author.is_chosen for e in node.edits))
+            if not any(map(only.covers, chain(touched, (line.node for line in composed.git)))):
+                name = text.short_path(path, self.workspace)
+                raise CorralError(
+                    f"{self.first.id} did not change {name}",
+                    f"`corral changes {self.first.id}` shows what did.",
+                )
+        return composed
+
+    def _is_killed_try(self, step: Step) -> bool:
+        is_same = step.header.get("undoes") == self.first.id and not step.is_version1
+        return is_same and step.status == "interrupted" and step.header.get("paths") == list(self.wish.paths)
+
+    def _plan(self, composed: history.Composed, opened: dict[Node, int] | None = None) -> Plan:
+        plan = Plan(composed, self.wish, opened)
+        for node, changed in self._repositories(plan).items():
+            if node in plan.whole and not self.wish.force:
+                with suppress(NoEvidence, OSError):
+                    git = GitPlan(Repository(self._policy.scope, node.path), changed, self.wish, plan.label)
+                    was_empty = any(line.record.get("head", "") is None for line in changed)
+                    if git.conflicts or (was_empty and any("/remotes/" not in name for name in git.refs)):
+                        plan.spare(node, "somebody has committed there since")
+        return plan
+
+    def _repositories(self, plan: Plan) -> dict[Node, list[GitLine]]:
+        found: dict[Node, list[GitLine]] = {}
+        for line in plan.composed.git:
+            is_unfinished = line.record["type"] == "git-start" and line.step.status == "running"
+            if restores_git(line.record, self.wish) and self.wish.covers(line.node) and not is_unfinished:
+                found.setdefault(line.node, []).append(line)
+        return found
+
+    def _restore_git(self, plan: Plan, step: Recorder | None) -> Iterator[Line]:
+        for node, changed in self._repositories(plan).items():
+            found = Repository(self._policy.scope, node.path)
+            firsts = (folder.edits[0] for folder in node.upward() if folder.edits)
+            if any(edit.how == "whole" and edit.author.is_chosen for edit in firsts):
+                continue  # it goes or stays as a whole
+            if not found.exists:
+                if step is not None:
+                    yield Line("newer", node.path, why="the repository has gone since")
+                continue
+            try:
+                git = GitPlan(found, changed, self.wish, plan.label)
+                lines = list(git.lines())
+                if step and (lines or any("pack" in line.record for line in changed)):
+                    git.carry_out(step)
+                yield from lines
+            except (NoEvidence, OSError) as error:
+                why = f"git {error}" if isinstance(error, NoEvidence) else str(error.strerror)
+                yield Line("failed", node.path, why=f"{why}; `git reflog` may still know what was lost")
+
+    def _writers(self, plan: Plan) -> list[Line]:
+        """Nothing is restored while a process writes to one of the files: it would undo the restore.
+
+        A file that only takes a process's output, or is build output, is just left out.
+        """
+        held = {
+            each.path: each
+            for each in open_files.descriptors(proc.pids() - {os.getpid()})
+            if each.is_for_writing
+        }
+        stopping = []
+        for node in [*plan.fixes, *plan.conflicts]:
+            fix, path = plan.fixes.get(node), node.path
+            writer = held.get(path)
+            if writer is None and (writer := held.get(f"{path} (deleted)")):
+                goal = fix and fix.goal
+                writer = writer if goal and databases.is_database(goal) else None
+            if writer is None and not (fix and fix.now and _is_written(path)):
+                continue
+            who = f"{_name_of(writer.pid)} (pid {writer.pid})" if writer else "a process"
+            why = f"{who} has it open for writing; stop that, and try again"
+            if (writer and writer.number in (1, 2)) or (node.edits and node.edits[0].tier == "output"):
+                if node not in plan.conflicts:
+                    plan.spare(node, f"{who} still writes to it")
+            else:
+                stopping.append(Line("failed", path, why=why))
+        self.is_blocked = bool(stopping)
+        return stopping
+
+    @property
+    def _mark_name(self) -> str:
+        return "rewound" if self.word == "rewind" else "undone"
+
+    def _header(self) -> Record:
+        taken_back = [] if self.wish.paths else [step.id for step in self.steps]
+        return {
+            "id": self._id,
+            "command": f"corral {self.word} {self.first.id}",
+            "workspace": self.workspace,
+            "started": time.monotonic_ns(),
+            "undoes": self.first.id,
+            "paths": list(self.wish.paths),
+            "marks": [self._mark_name, taken_back],
+        }
+
+    def _record(self) -> dict[str, object]:
+        return {
+            "id": self._id,
+            "command": f"corral {self.word} {self.first.id}",
+            "undoes": self.first.id,
+            "undone_command": self.first.command,
+            "workspace": self.workspace,
+            "paths": list(self.wish.paths[:_LOGGED_PATHS]),
+            "force": self.wish.force,
+            "step_count": len(self.steps),
+        }
+
+
+def _mark(step: Step, name: str, present: bool) -> None:
+    """Taking back an undo makes its steps undoable again, and so on down the chain."""
+    step.entry.mark(name, present)
+    undoes = step.header.get("undoes")
+    earlier_name, ids = step.header.get("marks") or ("undone", [undoes] if undoes else [])
+    for earlier in filter(None, map(history.named, ids[::-1] if not present else ids)):
+        _mark(earlier, earlier_name, not present)
+
+
+def _is_written(path: str) -> bool:
+    """By a mapping, or by a process that /proc does not show."""
+    with suppress(OSError):
+        if (found := state.at(path)) and found.is_file:
+            with state.opened(path) as fd:
+                return content.has_writers(fd) is True
+    return False
+
+
+def _name_of(pid: int) -> str:
+    return os.fsdecode(proc.read(f"{pid}/comm")).strip() or "a process"

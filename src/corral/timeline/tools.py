@@ -1,0 +1,117 @@
+"""The step of an agent's file tool. The client carries it out after corral's hook has ended."""
+
+import os
+import stat
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import Enum
+
+from corral import evidence
+from corral.base.errors import CorralError
+from corral.evidence.output import root_of
+from corral.model.policy import Policy
+from corral.store import provenance
+from corral.store.provenance import Origin
+from corral.timeline import disk, state
+from corral.timeline.changeset import Author, ChangeSet
+from corral.timeline.state import State
+from corral.timeline.summary import Summary
+from corral.timeline.trash.layout import Tier
+from corral.timeline.trash.lines import Record
+from corral.timeline.trash.writer import CannotKeep, Writer
+
+
+class Gone(Enum):
+    DELETED = "deleted"
+
+
+DELETED = Gone.DELETED
+# What a path will hold. None if the call's arguments do not say.
+Expected = bytes | Gone | None
+
+
+def record(
+    step_id: str, text: str, conversation: str, policy: Policy, expected: Mapping[str, Expected]
+) -> str:
+    """Keep what the tool is about to displace. Returns what to say if that has pushed other steps out.
+
+    Raises CannotKeep. A call that the client then refuses is told from its files' being untouched.
+    """
+    header = {"id": step_id, "command": text, "workspace": policy.workspace, "conversation": conversation}
+    try:
+        step = _ToolStep(header | {"started": time.monotonic_ns(), "tool": True}, policy)
+        try:
+            for path, outcome in expected.items():
+                step.expect(path, outcome)
+            return step.finish()
+        except BaseException:
+            step.writer.discard()
+            raise
+    except (OSError, CorralError) as error:
+        raise CannotKeep.after(error) from None
+
+
+class _ToolStep:
+    def __init__(self, header: Record, policy: Policy) -> None:
+        self.writer = Writer(header, policy.trash)
+        self._world = evidence.World(policy.scope, {}, sandboxed=False, live=True)
+        self._author = Author(folder=self.writer.entry.folder)
+        self._changes, self._summary = ChangeSet(), Summary()
+        self._rows: list[tuple[str, str, Origin]] = []
+
+    def expect(self, path: str, outcome: Expected) -> None:
+        found = state.at(path)
+        origin = provenance.lookup([path]).get(path) if found else Origin(time.time())
+        output = root_of(path, self._world)
+        tier: Tier = "output" if output else "own" if origin and origin.made_in_last_day else "work"
+        if outcome is DELETED:
+            inner = [entry.path for entry in disk.below(path)] if found and found.is_folder else []
+            for doomed in reversed([path, *inner]):
+                self._note(doomed, state.at(doomed), "delete", "work" if inner and not output else tier)
+                self._append({"type": "after", "path": doomed, "state": None})
+            self._summary.emptied.update([output] if output else [])
+            return
+        if found is None:
+            self._expect_folder(os.path.dirname(path), tier)
+        self._note(path, found, "truncate", tier)
+        if isinstance(outcome, bytes):
+            left = State(
+                found.mode if found else stat.S_IFREG | 0o644, len(outcome), xattrs=found and found.xattrs
+            )
+            left = left._replace(digest=provenance.blob_id(outcome))
+            with suppress(CannotKeep):  # it only serves diffs and merges
+                left = self.writer.store_bytes(outcome, left, "own")
+            self._append({"type": "after", "path": path, "state": left})
+            origin = (origin or Origin(None)).edited_from(state.digest(found) if found else "")
+            self._rows.append((path, f"={left.digest}", origin))
+
+    def _expect_folder(self, folder: str, tier: Tier) -> None:
+        if not os.path.lexists(folder) and not ((node := self._changes.find(folder)) and node.edits):
+            self._expect_folder(os.path.dirname(folder), tier)
+            self._note(folder, None, "create", tier)
+            self._append({"type": "after", "path": folder, "state": State(stat.S_IFDIR | 0o755)})
+            self._rows.append((folder, provenance.ANY_FOLDER, Origin(time.time())))
+
+    def _note(self, path: str, found: State | None, how: str, tier: Tier) -> None:
+        if found and found.is_file:
+            with state.opened(path) as fd:
+                # A copy, even for a deletion: the client may yet refuse the call.
+                found = self.writer.store(fd, found, "truncate", tier)
+        self._append({"type": "before", "path": path, "how": how, "tier": tier, "state": found})
+
+    def _append(self, line: Record) -> None:
+        self.writer.append(line)
+        self._changes.apply(line, self._author)
+
+    def finish(self) -> str:
+        self._summary.add(self._changes)
+        summary = self._summary.finished()
+        if not summary["changed"]:
+            self.writer.discard()
+            return ""
+        self.writer.seal(summary)
+        provenance.record(self._rows)
+        notice = self.writer.account()
+        self.writer.release()
+        return notice

@@ -1,0 +1,59 @@
+"""A whole folder is kept by one rename, where that is as good as keeping each file."""
+
+import os
+import stat
+from contextlib import suppress
+from typing import NamedTuple
+
+from corral.timeline import disk
+from corral.timeline.recorder import Recorder, Source
+from corral.timeline.trash import content
+from corral.timeline.trash.layout import Tier
+from corral.timeline.trash.writer import CannotKeep
+
+
+class Contents(NamedTuple):
+    paths: list[str]
+    sizes: list[int]
+    has_repository: bool
+    # Such a file could still change through its other name.
+    has_links: bool
+
+
+def inspect(folder: str) -> Contents | None:
+    """None if it holds what a deletion would stop at: a mount, or a folder that cannot be emptied."""
+    paths, sizes, has_repository, has_links = [], [], False, False
+    with suppress(OSError):
+        top = os.lstat(folder)
+        if not _can_be_emptied(top):
+            return None
+        for entry in disk.below(folder):
+            status = entry.stat(follow_symlinks=False)
+            if stat.S_ISDIR(status.st_mode):
+                if status.st_dev != top.st_dev or not _can_be_emptied(status):
+                    return None
+            elif status.st_nlink > 1:
+                has_links = True
+            has_repository = has_repository or entry.name == ".git"
+            paths.append(entry.path)
+            sizes.append(content.room_of(status))
+        return Contents(paths, sizes, has_repository, has_links)
+    return None
+
+
+def _can_be_emptied(folder: os.stat_result) -> bool:
+    is_open = folder.st_mode & stat.S_IRWXU == stat.S_IRWXU
+    return stat.S_ISDIR(folder.st_mode) and is_open and folder.st_uid == os.geteuid()
+
+
+def remove(folder: str, step: Recorder, source: Source) -> None:
+    """Delete a folder with all that is in it, and keep that. Raises CannotKeep or OSError."""
+    tier: Tier = "output" if source.output else "work"
+    if contents := inspect(folder):
+        with suppress(OSError, CannotKeep):  # another file system, say
+            step.take_tree(folder, contents.sizes, tier, source)
+            return
+    for path in reversed([folder, *(entry.path for entry in disk.below(folder))]):
+        with disk.spot(path) as spot:
+            step.keep(path, "delete", source)
+            (os.rmdir if spot.is_folder() else os.unlink)(spot.name, dir_fd=spot.folder)
