@@ -115,14 +115,9 @@ def _count(rule: Rule, hits: list[Effect], policy: Policy, world: evidence.World
 def _lifts(rule: Rule, finding: Finding, hits: list[Effect], read: Reader) -> bool:
     """An allow lifts a built-in ask. One on a command lifts only what its own words would ask."""
     effect = finding.effect
-    if (
-        finding.decision != "ask"
-        or finding.fixed
-        or not any(
-            h.argv == effect.argv and h.rule == effect.rule and set(h.targets) <= set(effect.targets)
-            for h in hits
-        )
-    ):
+    own = (hit for hit in hits if (hit.argv, hit.rule) == (effect.argv, effect.rule))
+    is_hit = any(set(hit.targets) <= set(effect.targets) for hit in own)
+    if finding.decision != "ask" or finding.fixed or not is_hit:
         return False
     if not rule.match.command:
         return True
