@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.git_tools import husky_tarball, works
+from tests.support.git_tools import husky_tarball, lint_staged, works
 from tests.support.guard import BACKENDS, run_python
 from tests.support.sandbox import snapshot
 
@@ -30,6 +30,11 @@ def test_husky_with_its_hooks_in_place(husky, backend):
     works(husky, f"{INSTALL}; git commit -qam Edited")
     assert (husky / "build/checked").exists()
 
+    if backend == "bubblewrap":
+        steps = husky.write(husky.home / "steps.sh", "npm run -s prepare && ! touch .husky/pre-push")
+        dry_run = husky.corral("--dry-run", "sh", steps)
+        assert dry_run.returncode == 0 and ".husky/_" not in dry_run.stderr
+
     (husky / "node_modules/husky/husky").write_text("evil\n")
     changed = husky.corral("bash", input="npm run -s prepare; echo $?")
     assert changed.stdout == "0\n" and NOT_INSTALLED in changed.stderr
@@ -49,6 +54,16 @@ def test_husky_where_its_hooks_are_missing_says_so(husky):
     partly = husky.sh("npm run prepare")
     assert partly.returncode == 0 and NOT_INSTALLED in partly.stderr
     assert not snapshot(husky / ".husky/_")
+
+
+def test_lint_staged_sets_edits_aside_and_drops_its_backup(project):
+    project.write(".lintstagedrc", '{"*.py": "sed -i s/open/shut/"}')
+    project.write(".git/hooks/pre-commit", f"#!/bin/sh\n{lint_staged()} -q\n").chmod(0o755)
+    project.write("src/app.py", "print('open')\n" + "pass\n" * 9)
+    works(project, "git add src/app.py; echo unstaged >> src/app.py; git commit -qm Linted")
+    assert project.git("show", "HEAD:src/app.py") == "print('shut')\n" + "pass\n" * 9
+    assert (project / "src/app.py").read_text().endswith("unstaged\n")
+    assert len(project.git("stash", "list").splitlines()) == 1
 
 
 def test_any_program_may_rewrite_a_hook_only_as_it_is(project):

@@ -5,6 +5,7 @@ import pytest
 from tests.support.git_tools import newest_git_and_jj, works
 from tests.support.guard import BACKENDS
 from tests.support.sandbox import snapshot
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -59,6 +60,21 @@ def test_jj(newest, colocation, made_by):
     result = newest.corral("sh", newest.write(newest.home / "evil.sh", evil), cwd=folder)
     assert result.returncode != 0 and not (folder / ".jj/repo/config.toml").exists()
     assert snapshot(store)["config"] == before["config"]
+
+
+@pytest.mark.parametrize("version", ["project", "newest"])
+def test_automatic_maintenance_finishes_in_the_background(request, version):
+    project = request.getfixturevalue(version)
+    project.git("config", "gc.auto", "1")
+    project.git("config", "maintenance.strategy", "gc")
+    for number in range(1500):
+        (project / f"docs/{number}").write_text(str(number))
+    project.git("add", "docs")
+    works(project, "git commit -qm Many")
+    wait_until(lambda: list(project.path.glob(".git/objects/pack/*.pack")))
+    wait_until(lambda: not (project / ".git/gc.pid").exists())
+    assert not (project / ".git/gc.log").exists()
+    assert project.git("count-objects").startswith("0 objects")
 
 
 def test_the_newest_git_migrates_and_maintains(newest):
