@@ -43,10 +43,12 @@ def failure(job: Job, effects: Iterable[Effect], outcome: Outcome) -> str | None
         or _about_mentioned(job, effects, commands)
         or (_about_network(job) if outcome.cut_off else None)
         or secrets.missing(job.policy, commands, job.env)
-        or hidden_variables.about(job, commands)
         or _about_tools(job)
         or _about_git(job)
-        or (_about_outside(blocked) if blocked else None)
+        # Either may be incidental, so neither hides the other.
+        or ". Also, ".join(
+            filter(None, (blocked and _about_outside(blocked), hidden_variables.about(job, commands)))
+        )
         or foreign_workspace(scope)
     )
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from corral.base.errors import CorralError
 from corral.linux import libc
-from corral.sandbox import nesting
+from corral.sandbox import execute
 from corral.sandbox.backends.base import Sandbox
 from corral.sandbox.job import Proxy, Watcher
 from corral.sandbox.process import descriptors, limits, seccomp
@@ -114,7 +114,7 @@ def _start_command(launch: Launch, leader: MessageSocket) -> None:
         signal.signal(number, signal.SIG_IGN if is_ignored else signal.SIG_DFL)
     limits.apply(job.policy.limits, own_user_namespace=sandbox.backend == "bubblewrap")
     signal.pthread_sigmask(signal.SIG_SETMASK, launch.blocked)
-    nesting.become(job.argv, ".", sandbox.env)
+    execute.become(job.argv, ".", sandbox.env)
 
 
 class _Run:
