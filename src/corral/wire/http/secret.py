@@ -9,9 +9,9 @@ from functools import cached_property
 from urllib.parse import quote
 
 from corral.base.errors import CorralError
+from corral.model import placeholders
 from corral.model.policy import Service
 from corral.model.scope import Scope
-from corral.sandbox.network import services
 
 Headers = list[tuple[bytes, bytes]]
 # Anything shorter turns up in ordinary text.
@@ -21,14 +21,14 @@ _SHORTEST_HIDDEN = 8
 class Secret:
     def __init__(self, service: Service, env: Mapping[str, str], scope: Scope) -> None:
         self._service, self._env, self._scope = service, env, scope
-        self.placeholder = services.placeholder(service, env).encode()
+        self.placeholder = placeholders.placeholder(service, env).encode()
         # Each spelling of the secret that has been sent, and what a command sees in its place.
         self.spellings: dict[bytes, bytes] = {}
-        self._hide(services.given_secret(service, env).encode(errors="surrogateescape"), self.placeholder)
+        self._hide(placeholders.given_secret(service, env).encode(errors="surrogateescape"), self.placeholder)
 
     @cached_property
     def _value(self) -> bytes:
-        value = services.given_secret(self._service, self._env).encode(errors="surrogateescape")
+        value = placeholders.given_secret(self._service, self._env).encode(errors="surrogateescape")
         value = value or self._from_gh()
         if not value.isascii() or not value.decode().isprintable():
             raise CorralError(
