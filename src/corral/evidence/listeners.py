@@ -37,7 +37,6 @@ class Listener(NamedTuple):
 class OwnDatabase(NamedTuple):
     protocol: Protocol
     listeners: list[Listener]
-    folder: str
 
 
 def beside(pid: int | str) -> list[Listener]:
@@ -78,7 +77,7 @@ def own_databases(world: World) -> Iterator[OwnDatabase]:
                 data = [f"{folder}/{name}" for name in names if name.endswith(_DATA[protocol])]
                 # Without a file, Redis holds only what it has been sent since it started.
                 if _are_own(data, world) if data else protocol == "redis":
-                    yield OwnDatabase(protocol, listeners, folder)
+                    yield OwnDatabase(protocol, listeners)
 
 
 def _are_own(paths: list[str], world: World) -> bool:

@@ -15,13 +15,11 @@ from corral.evidence import World, listeners
 from corral.model import servers
 from corral.model.effects import Effect, shown
 from corral.model.policy import Policy
-from corral.rules import options
 from corral.store import databases
 
 _INTERPRETERS = ("python", "node", "ruby", "php", "perl")
 _HOST_VARIABLES = ("PGHOST", "MYSQL_HOST")
 _SERVER_VARIABLES = ("PGDATABASE", "PGPORT", "MYSQL_TCP_PORT", "DATABASE_URL")
-_PG_CTL = options.Spec("-D|--pgdata= -l|--log= -m|--mode= -o|--options= -t|--timeout= -p=")
 _WORD = r"[\w$]+"
 
 
@@ -41,8 +39,6 @@ def spared(effect: Effect, text: str, policy: Policy, world: World) -> Effect:
     if effect.database:
         ground = _ground(effect, policy)
         return effect._replace(decision="allow", reason=ground) if ground else effect
-    if effect.rule == "service.stop" and _stops_own_server(effect, world):
-        return effect._replace(decision="allow", reason="the server's data was made under corral")
     if world.guarded and _can_wait(effect) and (ground := _likely_ground(effect, text, policy, world)):
         return effect._replace(decision="allow", reason=ground, circumstance="put off")
     return effect
@@ -56,14 +52,6 @@ def _ground(effect: Effect, policy: Policy) -> str:
     if effect.targets and all(target.made for target in effect.targets):
         return "it loses only what is temporary, or was made under corral"
     return ""
-
-
-def _stops_own_server(effect: Effect, world: World) -> bool:
-    if os.path.basename(effect.argv[0]) != "pg_ctl" or not effect.place.startswith("/"):
-        return False
-    given = options.parse(effect.argv[1:], _PG_CTL).value("--pgdata") or world.env.get("PGDATA")
-    folder = world.target(given, effect.place, True).path if given else None
-    return any(server.folder == folder for server in listeners.own_databases(world))
 
 
 def _can_wait(effect: Effect) -> bool:
@@ -90,7 +78,10 @@ def _likely_ground(effect: Effect, text: str, policy: Policy, world: World) -> s
         programs = {os.path.basename(word) for word in effect.argv[:3]}
         is_own = any(each.workspace == policy.workspace and each.program in programs for each in origins)
     else:
-        is_own = not named.isdisjoint({each.label for each in origins} | _created_earlier(text, effect))
+        own = {each.label for each in origins} | _created_earlier(text)
+        is_own = bool(effect.targets) and all(
+            _names_only(target.text.lower(), own) for target in effect.targets
+        )
     if is_own:
         return "it seems to remove only what was made under corral" + checked
     protocol = servers.CLIENTS.get(os.path.basename(effect.argv[0]))
@@ -126,7 +117,20 @@ def _names_database(word: str, in_statement: set[str], effect: Effect) -> bool:
     return word.lower() not in in_statement or is_about_databases
 
 
-def _created_earlier(text: str, effect: Effect) -> set[str]:
+def _names_only(statement: str, own: set[str]) -> bool:
+    """Whether all that a statement destroys is called like something in `own`. It may be a bare name."""
+    if altered := re.match(r"alter table (?:if exists |only )*(\S+) (.*)", statement):
+        columns = re.findall(r"drop (?:column )?(?:if exists )?(\S+)", altered[2])
+        return _bare(altered[1]) in own or (bool(columns) and {*map(_bare, columns)} <= own)
+    listed = re.split(r" (?:cascade|restrict|restart|where|set|on|with)\b| ?\(", statement)[0]
+    return {*map(_bare, listed.split(","))} <= own
+
+
+def _bare(words: str) -> str:
+    return "".join(re.findall(_WORD, words)[-1:])
+
+
+def _created_earlier(text: str) -> set[str]:
     """The names that the command's text creates before it destroys anything."""
     start = re.split(r"(?i)\b(?:drop|dropdb|truncate|delete|update)\b", text, maxsplit=1)[0]
     creating = rf"(?i)\b(?:create\s+(?:\w+\s+)?(?:table|database)|createdb)\s+(?!if\b)({_WORD})"
