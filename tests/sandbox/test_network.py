@@ -218,12 +218,14 @@ def allow(project, *hosts, unlisted="deny"):
     project.policy(f"network: {json.dumps({'allow': hosts, 'unlisted': unlisted})}\n")
 
 
-def test_only_the_proxy_leads_out_of_the_sandbox(any_project, site):
+def test_only_listed_hosts_can_be_reached_with_or_without_the_proxy(any_project, site):
     allow(any_project, f"localhost:{site.port}")
     url = f"http://localhost:{site.port}/hello"
     assert any_project.sh(f"curl -sS {url}").stdout == "hello"
+    assert any_project.sh(f"curl -sS --noproxy '*' {url}").stdout == "hello"
+    allow(any_project, "localhost:1")
     assert any_project.sh(f"curl -sS --noproxy '*' {url}").returncode == 7
-    assert len(site.seen) == 1
+    assert len(site.seen) == 2
 
 
 def test_an_unlisted_host_is_refused_and_logged(project, site):

@@ -36,7 +36,7 @@ _WORDS: dict[str, Protocol] = {
 }
 _URL = r"(?i)(?<![a-z0-9])([a-z0-9]{2,10})(?:\+\w{1,20})?://([^\s'\"]{0,2000})"
 _HOST_AND_PORT = r"(\[[^\]]*\]|[^:]*)(?::(\d{1,5}))?"
-_PORT_VARIABLE = r"(?:\w*_)?([A-Z]+?)_?(?:TCP_)?PORT"
+_PORT_VARIABLE = r"(?:\w*?_)??([A-Z]+?)_?(?:TCP_)?PORT"
 
 
 class Server(NamedTuple):
