@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from corral import rules
 from corral.base.text import command_line
 from corral.evidence import World
+from corral.model import placeholders
 from corral.model.effects import Effect, Verdict
 from corral.model.policy import Policy
 from corral.policy import always, decide
 
-_OF_DATABASES = ("database.", "redis.", "service.stop")
+_OF_DATABASES = ("database.", "redis.")
 Environment = Mapping[str, str] | None
 
 
@@ -57,7 +58,7 @@ def _world(
     env = os.environ if env is None else env
     # `rm -rf "$APP_SECRET_DIR/"` must be judged with the empty value that the command will see.
     if sandboxed and not live:
-        env = policy.scope.without_secrets(env)
+        env = policy.scope.without_secrets(env) | placeholders.by_variable(policy.services, env)
     guarded = guarded and sandboxed and policy.guard != "off"
     return World(policy.scope, env, sandboxed=sandboxed, guarded=guarded, live=live)
 

@@ -38,7 +38,7 @@ class Match(NamedTuple):
     @property
     def is_about_files(self) -> bool:
         """False for a rule that names only a command or a tool."""
-        return bool(self.verb or self.path or self.rule or self.risk or self.target_count)
+        return bool(self.verb or self.path or self.rule or self.risk or self.http or self.target_count)
 
 
 class Rule(NamedTuple):
