@@ -84,7 +84,7 @@ def test_a_handoff_fits_no_other_command_client_or_state_of_the_files(project):
 
 
 def test_a_handoff_dies_with_its_client():
-    handoff = handoffs.Handoff("/project", "hash", True)
+    handoff = handoffs.Handoff("/project", "hash", True, requests=["1a2b"])
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as client:
         handoffs.leave(client.pid, "ls", handoff, 60)
         assert handoffs.take(client.pid, "ls") == handoff

@@ -33,10 +33,10 @@ git daemon --listen=127.0.0.1 --base-path="$HOME/remotes" --export-all --enable=
 curl -so /dev/null --retry 30 --retry-delay 1 --retry-connrefused {mirror.URL}
 shift; exec "$@"
 """
-# What a rewind must bring back. Build output may differ.
+# What a rewind must bring back. Build output may differ, and so may what a fetch has learned.
 _STATE = """
-git status --short --branch; git for-each-ref refs/heads refs/tags; git stash list; git ls-files -s
-git worktree list; git submodule --quiet foreach 'git status -sb; git for-each-ref refs/heads'
+state='git status -s; git branch --show-current; git for-each-ref refs/heads refs/tags; git ls-files -s'
+eval "$state"; git submodule --quiet foreach "$state"; git stash list; git worktree list
 { git ls-files -z --recurse-submodules; git ls-files -zo --exclude-standard; } | xargs -0 cksum; cat .env
 """
 

@@ -17,7 +17,7 @@ from corral.base.text import quote
 from corral.model import flags
 from corral.model.policy import Policy
 from corral.policy.workspace import current_folder
-from corral.sandbox import nesting
+from corral.sandbox import execute
 from corral.shell import agent_scripts
 from corral.shell.agent_scripts import ClaudeScript
 from corral.store import handoffs
@@ -48,7 +48,7 @@ def main(args: list[str]) -> int:
 def _run_for_claude(script: str) -> int:
     if confinement() == "guarded":
         # Under `corral claude`, the outer guard judges each command.
-        nesting.become(("bash", "-c", script), ".", runner.original_environment())
+        execute.become(("bash", "-c", script), ".", runner.original_environment())
     if call := agent_scripts.from_claude(script):
         return _run_tool_call(call)
     if "CLAUDE_PROJECT_DIR" in os.environ and not claude.resembles_tool_call(script):
@@ -127,7 +127,7 @@ def _run_users_own(script: str) -> int:
         words, (current_folder(), project), scopes, is_hook="CLAUDE_PID" in os.environ
     ):
         safe_path = {"PYTHONSAFEPATH": "1"} if user_commands.imports_from_its_folder(words) else {}
-        nesting.become(("/bin/sh", "-c", script), ".", runner.original_environment() | safe_path)
+        execute.become(("/bin/sh", "-c", script), ".", runner.original_environment() | safe_path)
     if env_file := os.environ.get("CLAUDE_ENV_FILE"):
         # A SessionStart hook writes variables there, which only sandboxed commands read.
         policy = policy._replace(scope=policy.scope.with_scratch(os.path.realpath(os.path.dirname(env_file))))
