@@ -6,6 +6,11 @@
       risk: destructive
       reason: deletes or changes more rows than databases.max_rows
       hint: Count the rows that the condition picks, with a SELECT, and tell the person.
+    - id: database.into-scratch
+      verb: drop
+      risk: destructive
+      reason: moves data into a scratch database, where it can be dropped without a question
+      hint: Copy it there instead.
     - id: database.unread
       verb: connect
       risk: outward
