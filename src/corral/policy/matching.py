@@ -34,7 +34,8 @@ def is_request(pattern: str, effect: Effect, guessing: bool = False) -> bool:
     """Whether the effect is a request that fits "METHOD HOST/PATH". A host without a port fits any port."""
     if not effect.rule.startswith(("http.", "api.")) or not effect.targets:
         return False
-    if not effect.definite and not guessing:
+    unknown_parts = (part for word in effect.argv for part in word.split(UNKNOWN)[1::2])
+    if not guessing and any(part in effect.targets[0].text for part in unknown_parts):
         return False
     wanted_method, wanted_host, wanted_path = _parts_of_request(pattern)
     method, host, path = _parts_of_request(effect.targets[0].text)
