@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import copy_project
 from tests.support.approvals import Server, decisions, keygen, pending, refused, waiting
+from tests.support.waiting import wait_until
 
 PHONE = {"width": 360, "height": 740}
 DESKTOP = {"width": 1280, "height": 800}
@@ -261,3 +262,59 @@ def test_a_runner_on_another_machine_gets_its_answer_and_its_lasting_rule(projec
         expect(page.locator("#history")).to_contain_text(re.compile("Ran.*for good", re.S))
     assert "stash drop" in runner.corral("policy", "allow", "--list").stdout
     assert "stash drop" not in project.corral("policy", "allow", "--list").stdout
+
+
+def test_the_morning_after_shows_steps_and_refusals_and_takes_steps_back(project, page):
+    talk = {"CORRAL_CONVERSATION": "night-1"}
+    project.policy(
+        "approval: {expiry_seconds: 1}\nrules: [{match: {command: rm notes.txt}, decision: allow}]"
+    )
+    project.sh("echo 'Now open.' >> README.md; touch new.txt", env=talk, check=True)
+    project.sh("rm notes.txt", env=talk, check=True)
+    refused(project, "rm .env", env=talk)
+    with Server(project) as server:
+        wait_until(lambda: pending(project) == [])
+        page.goto(server.link)
+        press(page, "Activity")
+        view = page.locator("#activity")
+        expect(view).to_contain_text(
+            re.compile("night-1.*rm notes.txt.*new.txt.*Missed.*rm .env.*Refused", re.S)
+        )
+        edit, removal = (
+            view.locator(".rows > li", has_text=words).last for words in ("Now open", "rm notes")
+        )
+        press(edit, "Diff")
+        expect(edit.locator(".diff-added")).to_have_text("+Now open.")
+
+        press(removal, "Undo…")
+        expect(removal.locator(".step")).to_contain_text("notes.txt")
+        look(page, "activity")
+        assert not (project / "notes.txt").exists()
+        press(removal, "Undo")
+        expect(view).to_contain_text("Undo done.")
+        assert (project / "notes.txt").read_text() == "Untracked.\n"
+
+        press(edit, "Rewind…")
+        expect(edit.locator(".step")).to_contain_text("new.txt")
+        project.sh("touch later.txt", check=True)
+        press(edit, "Rewind")
+        expect(edit.get_by_role("alert")).to_contain_text("changed since the preview")
+        assert (project / "new.txt").exists()
+        press(edit, "Rewind…")
+        press(edit, "Rewind")
+        expect(view).to_contain_text("Rewind done.")
+        look(page, "rewound")
+        assert ((project / "README.md").read_text(), (project / "new.txt").exists()) == (
+            "A small shop.\n",
+            False,
+        )
+
+        (found,) = server.call("GET", "/api/projects").json()["projects"]
+        step = f"/api/projects/{found['key']}/steps/{decisions(project)[0]['id']}"
+        for method, path in (
+            ("GET", "/api/projects"),
+            ("GET", f"{step}/diff"),
+            ("POST", f"{step}/undo"),
+            ("GET", "/api/allowed"),
+        ):
+            assert server.call(method, path, server.runner_token, json={}).status_code == 403

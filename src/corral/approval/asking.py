@@ -42,11 +42,9 @@ def obtain(question: Question, policy: Policy, how: HowToAsk, *, use: bool = Tru
         return Answer(False, reason="the question was interrupted")
 
 
-def report_outcome(
-    answer: Answer, policy: Policy, exit_code: int, outcome: str = "", ran: bool = True
-) -> None:
+def report_outcome(answer: Answer, policy: Policy, exit_code: int | None, outcome: str, ran: bool) -> None:
     """Let whoever approved a request see how its command ended, or why it did not run after all."""
-    requests.update(answer.request, exit_code=exit_code, outcome=outcome, did_not_run=not ran)
+    requests.record_outcome(answer.request, exit_code, outcome, ran)
     if answer.channel == "webhook":
         with suppress(NoAnswer), waiting.webhook(policy, answer.request, _REPORT_SECONDS) as webhook:
             webhook.report({"exit_code": exit_code, "outcome": outcome, "ran": ran})

@@ -173,6 +173,12 @@ def update(request_id: str, **changes: Any) -> None:
             requests.put(request._replace(**changes))
 
 
+def record_outcome(request_id: str, exit_code: int | None, outcome: str, ran: bool) -> None:
+    """The guard's total and the run's exit code come separately, and neither replaces the other."""
+    known = {"exit_code": exit_code, "outcome": outcome}
+    update(request_id, did_not_run=not ran, **{name: v for name, v in known.items() if v not in (None, "")})
+
+
 def _existing(requests: queue.Queue, request_id: str) -> Request:
     request = requests.get(request_id)
     if request is None:

@@ -21,6 +21,7 @@ from corral.cli.options import policy_options
 from corral.model.policy import Options
 from corral.store import queue
 from corral.store.audit.append import Log
+from corral.timeline import review
 
 DEFAULT_PORT = 8740
 
@@ -70,7 +71,7 @@ def serve_command(
 
     with _listen(host, port) as listener, queue.listening(), queue.serving_lock() as serving:
         server = create_server(
-            app.create(approver, rights),
+            app.create(approver, rights, review),
             sockets=[listener],
             ident="corral",
             threads=8,

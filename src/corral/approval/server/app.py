@@ -11,7 +11,7 @@ from werkzeug.exceptions import HTTPException
 
 from corral.approval import requests
 from corral.approval.answers import Approver
-from corral.approval.server import page, runners
+from corral.approval.server import activity, page, runners
 from corral.approval.server.access import Access, Role
 from corral.base.errors import CorralError
 
@@ -25,15 +25,16 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-_ROLE_FOR: dict[str | None, Role] = {"page": "approver", "runners": "runner"}
+_ROLE_FOR: dict[str | None, Role] = {"page": "approver", "activity": "approver", "runners": "runner"}
 
 
-def create(approver: Approver, access: Access) -> Flask:
+def create(approver: Approver, access: Access, timeline: activity.Timeline) -> Flask:
     steps: list[Processor] = [add_log_level, TimeStamper(fmt="iso"), JSONRenderer()]
     log = structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors=steps)
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.register_blueprint(page.routes(approver, log))
+    app.register_blueprint(activity.routes(timeline, log))
     app.register_blueprint(runners.routes(log))
 
     @app.get("/")

@@ -48,16 +48,13 @@ def routes(log: Any) -> Blueprint:
     @blueprint.post("/<request_id>/outcome")
     def outcome(request_id: str) -> dict[str, Any]:
         body = request.get_json()
-        exit_code, said = field(body, "exit_code", int), field(body, "outcome", str | None) or ""
+        exit_code, said = field(body, "exit_code", int | None), field(body, "outcome", str | None) or ""
+        if exit_code is None and not said:
+            abort(400, "exit_code is missing")
         found = requests.find(request_id)
         if not (found.remote and found.state == "used" and found.exit_code is None):
             abort(409, "that request is not waiting for an outcome")
-        requests.update(
-            request_id,
-            exit_code=exit_code,
-            outcome=said[:_LONGEST_OUTCOME],
-            did_not_run=body.get("ran") is False,
-        )
+        requests.record_outcome(request_id, exit_code, said[:_LONGEST_OUTCOME], body.get("ran") is not False)
         return {}
 
     return blueprint

@@ -1,5 +1,6 @@
 // Signing in, polling, and switching between the views.
 
+import * as activity from "./activity.js";
 import * as allowed from "./allowed.js";
 import { call } from "./api.js";
 import { byId, holdAnswers, moves, setText } from "./dom.js";
@@ -7,7 +8,7 @@ import * as requests from "./requests.js";
 
 const POLL_MS = 1000;
 const OLD_LINK = "That link is not valid, or no longer: corral serve prints a new one at each start.";
-const VIEWS = { allowed };
+const VIEWS = { activity, allowed };
 
 // The request that a notification's link names.
 let linked = new URLSearchParams(location.search).get("request");
