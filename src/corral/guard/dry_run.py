@@ -11,7 +11,7 @@ from corral.base import text
 from corral.base.locations import inside
 from corral.evidence import World
 from corral.git.folders import HOOKS
-from corral.guard.git import gitdir, gitline
+from corral.guard.git import gitdir, identity
 from corral.guard.intercept import forced_exit, seccomp, syscalls
 from corral.guard.intercept.arguments import Arguments, Reader, Start
 from corral.guard.intercept.handover import Handover
@@ -71,8 +71,8 @@ class DryRunGuard:
         folder = next((folder for folder in self._git_folders if inside(path, folder)), None)
         rule = None if folder else self._scope.denying(path)
         if gitdir.is_hook(folder, path) if folder else rule and rule.origin == HOOKS:
-            may_write = gitline.is_package_script(thread)
-        elif folder and not gitline.running(thread, self._scope):
+            may_write = identity.is_package_script(thread)
+        elif folder and not identity.running(thread, self._scope):
             may_write = not gitdir.objection(folder, path, "write", None, under_git=True)
         else:
             may_write = True

@@ -13,7 +13,7 @@ from corral.git.folders import HOOKS
 from corral.git.subcommands import changes_repository
 from corral.guard.change import Change
 from corral.guard.files.zones import Zone, Zones
-from corral.guard.git import gitdir, gitline
+from corral.guard.git import gitdir, identity
 from corral.guard.intercept.paths import DELETED, Found, tree
 from corral.guard.process.command import Command
 from corral.guard.process.tree import Caller
@@ -178,7 +178,7 @@ class Boundary:
         # git makes hundreds of calls in a row, and each start of a program changes its `argv`.
         key = (process, process.argv, os.readlink(f"/proc/{caller.thread}/exe"))
         if key != self._last_caller:
-            self._last_caller, self._last_git = key, gitline.running(caller.thread, self._scope)
+            self._last_caller, self._last_git = key, identity.running(caller.thread, self._scope)
         return self._last_git
 
     def _check_outside(self, found: Found, change: Change) -> None:

@@ -14,7 +14,7 @@ from typing import NamedTuple, NoReturn
 from corral.base.text import short_path
 from corral.git import folders
 from corral.guard.git import gitconfig, writer
-from corral.guard.git.gitline import is_package_script
+from corral.guard.git.identity import is_package_script
 from corral.guard.intercept.listener import Done, Listener
 from corral.guard.intercept.paths import Found, beside, open_exactly
 from corral.guard.process.command import Process, Starts
