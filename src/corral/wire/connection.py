@@ -28,6 +28,9 @@ class Client(Protocol):
     def admit(self, effects: Sequence[Effect], text: str, has_left: Callable[[], bool]) -> None:
         """Return if the effects may happen, else raise CorralError. A person is shown `text`."""
 
+    def has_loaded(self, library: str) -> bool:
+        """Whether it uses a shared library whose name starts so."""
+
     def tell(self, message: str) -> None:
         """Write a line to the command's stderr."""
 
@@ -81,7 +84,15 @@ class Database(NamedTuple):
 def effect(rule_id: str, client: Client, targets: Iterable[Target]) -> Effect:
     rule = registry.rule(rule_id)
     return Effect(
-        rule.id, rule.verb, rule.risk, client.argv, rule.reason, rule.hint, tuple(targets), rule.decision
+        rule.id,
+        rule.verb,
+        rule.risk,
+        client.argv,
+        rule.reason,
+        rule.hint,
+        tuple(targets),
+        rule.decision,
+        syscall=True,
     )
 
 

@@ -68,7 +68,9 @@ class _Session:
         elif name in (b"EXEC", b"DISCARD", b"RESET"):
             self._deleted = None
         if name == b"RESET" or (name == b"SELECT" and length == 2 and words[1].isdigit()):
-            self._number = "0" if name == b"RESET" else words[1].decode()
+            # A transaction may yet be discarded, and then it is not known which is selected.
+            selected = words[-1].decode("latin-1") if self._deleted is None else "*"
+            self._number = "0" if name == b"RESET" else selected
         try:
             self._report(name, words, length)
         except CorralError as refusal:

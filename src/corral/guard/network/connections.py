@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _DNS = 53
 _LOOK_UP_SECONDS = 10
+_FRESH_SECONDS = 0.1
 
 
 class Connections:
@@ -43,6 +44,8 @@ class Connections:
         # For each service's host: every address that it has had, and when it was last looked up.
         self._addresses: dict[str, tuple[set[str], float]] = {}
         self._has_relayed = False
+        self._sent: set[object] = set()
+        self._latest: tuple[Client, list[Server], float] | None = None
 
     @cached_property
     def _relaying(self) -> "Relaying":
@@ -64,41 +67,50 @@ class Connections:
             self._relaying.answer_lookups(caller, fd)
         if "TCP" not in kind or (proxy and (address, port) == proxy.address):
             return
-        client = Client(caller.process, self._reporter, self._listener)
+        client, named = self._who(caller)
+        is_listed = any(port in each.ports for each in self._endpoints)
+        has_put_off = bool(remote.put_off(caller.process))
+        if not (proxy or is_listed or has_put_off or databases.is_possible(port, client.argv, named)):
+            return
         relaying = self._relaying if proxy else None
-        with self._listener.aside():
-            # The host that the allowlist's proxy is to reach, for a connection that leaves the sandbox.
+        with self._listener.aside():  # Names may have to be looked up.
             outside = relaying.host_outside(caller.thread, address, port) if relaying else ""
-            host = outside or address
-            endpoints = self._services_at(host, port)
-            server = (
-                None
-                if endpoints
-                else databases.at_address(host, port, client.argv, self._named(caller, client))
-            )
-            if server is None and remote.put_off(caller.process):
+            endpoints = self._services_at(outside or address, port)
+            server = None if endpoints else databases.at_address(outside or address, port, client.argv, named)
+            if has_put_off and server is None:
                 try:
                     client.connects_unread()
                 except CorralError:
                     raise PermissionError(errno.EPERM, "refused") from None
         if outside or server or endpoints:
-            destination = Destination(address, port, outside, server, endpoints)
-            self._relaying.take_over(caller, fd, client, destination)
+            self._relaying.take_over(
+                caller, fd, client, Destination(address, port, outside, server, endpoints)
+            )
 
     def to_path(self, caller: Caller, fd: int, given: str, found: Found) -> None:
         if _kind(caller.thread, fd) not in ("UNIX-STREAM", "UNIX"):
             return
-        client = Client(caller.process, self._reporter, self._listener)
-        if server := databases.at_path(found.path, given, client.argv, self._named(caller, client)):
-            self._relaying.take_over(
-                caller, fd, client, Destination(found.path, 0, "", server, (), found.status)
-            )
+        client, named = self._who(caller)
+        if server := databases.at_path(found.path, given, client.argv, named):
+            destination = Destination(found.path, 0, "", server, (), found.status)
+            self._relaying.take_over(caller, fd, client, destination)
 
     def bind(self, caller: Caller, raw: bytes) -> None:
         address, port = _address(raw) or ("", 0)
         is_published = port in self._job.policy.network.publish
         if is_published and (problem := self._relaying.publish(caller.thread, address, port)):
             self._reporter.tell(caller, problem)
+
+    def _who(self, caller: Caller) -> tuple[Client, list[Server]]:
+        """The caller, and the servers that it may know of. A busy client connects many times a second."""
+        process, now = caller.process, time.monotonic()
+        if self._latest:
+            client, named, seen = self._latest
+            if client.process is process and client.argv is process.argv and now - seen < _FRESH_SECONDS:
+                return client, named
+        client = Client(process, self._reporter, self._listener, self._sent)
+        self._latest = client, self._named(caller, client), now
+        return self._latest[:2]
 
     def _named(self, caller: Caller, client: Client) -> list[Server]:
         policy = self._job.policy

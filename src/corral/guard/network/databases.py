@@ -21,6 +21,10 @@ _SOCKET_NAMES: dict[Protocol, str] = {
 }
 
 
+def is_possible(port: int, argv: Sequence[str], named: Sequence[Server]) -> bool:
+    return port in _USUAL_PORTS or any(each.port == port for each in named) or bool(_spoken_by(argv))
+
+
 def at_address(host: str, port: int, argv: Sequence[str], named: Sequence[Server]) -> Server | None:
     """`host` is an IP address, or a name where that is known. This may wait for a name server."""
     is_local = servers.plain_host(host) == "localhost"

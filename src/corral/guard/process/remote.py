@@ -1,7 +1,6 @@
 """What a program's start has settled about the statements and requests that it then sends."""
 
 import re
-from urllib.parse import unquote
 
 from corral.guard.process.command import Process
 from corral.guard.process.permits import Permit
@@ -26,6 +25,13 @@ def is_approved(process: Process, effect: Effect, rule: str) -> bool:
         and (rule == effect.rule or (permit.asked and permit.rule == rule))
         and _belongs_to(process, permit)
     )
+
+
+def foretold(process: Process, effect: Effect) -> list[Effect]:
+    """The same statement or request, where the gate has read it in the process's command line."""
+    texts = {_plain(target.text) for target in effect.targets}
+    written = (permit.effect for permit in process.permits if permit.is_for(process.argv))
+    return [each for each in written if texts & {_plain(target.text) for target in each.targets}]
 
 
 def extent(effect: Effect, rule: str) -> str | None:
@@ -74,4 +80,6 @@ def _covers(written: Effect, sent: Effect, *, is_own: bool) -> bool:
 
 def _plain(request: str) -> str:
     """ "METHOD host/path", without a port."""
+    from urllib.parse import unquote  # Every run loads this module, and few send a request.
+
     return re.sub(r"^(\S+ [^/]*?):\d+(?=/|$)", r"\1", unquote(request)).rstrip("/")

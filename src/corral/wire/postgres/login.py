@@ -72,8 +72,10 @@ def _log_in(database: Database, startup: bytes) -> dict[bytes, bytes]:
     link = database.connection.link
     settings = {}
     # Channel binding ties the password to the server's certificate, which the client has not seen.
-    # Commands are told not to prefer it. One that lost that variable is not offered it, on this machine.
-    hides_binding = database.is_local and database.connection.client.env.get("PGCHANNELBINDING") != "disable"
+    # libpq is told not to prefer it. Other clients are not offered it, if the server is on this machine.
+    client = database.connection.client
+    is_told = client.env.get("PGCHANNELBINDING") == "disable" and client.has_loaded("libpq")
+    hides_binding = database.is_local and not is_told
     was_hidden = False
     while True:
         if message := messages.take(link.server):

@@ -129,6 +129,8 @@ def of(tokens: list[Token], dialect: Dialect) -> Names:
                 return _create(cursor, dialect)
             case "ALTER" if cursor.take("TABLE"):
                 return _alter(cursor, dialect)
+            case "ALTER" if cursor.take("DATABASE") and "RENAME" in (token.key for token in tokens[3:4]):
+                return Names(renames=(_rename(cursor, "database"),))
             case "RENAME" if cursor.take("TABLE"):
                 return Names(renames=tuple(map(_rename, cursor.clauses())))
             case "TRUNCATE":
@@ -225,10 +227,10 @@ def _alter(cursor: _Cursor, dialect: Dialect) -> Names:
     return Names(tuple(dropped), tuple(added), tuple(renames), table)
 
 
-def _rename(clause: _Cursor) -> tuple[Ref, Ref]:
+def _rename(clause: _Cursor, kind: str = "table") -> tuple[Ref, Ref]:
     old = clause.name()
     clause.skip_past("TO")
-    return Ref("table", old), Ref("table", clause.name())
+    return Ref(kind, old), Ref(kind, clause.name())
 
 
 def _truncated(clause: _Cursor) -> Ref:

@@ -72,7 +72,7 @@ class Review:
 
     def looks_up(self, statement: Statement) -> bool:
         """Whether `before` or `after` may ask the server, or a person."""
-        return bool(statement.acts or self._tracked(statement))
+        return bool(statement.acts or self._tracked(statement) or self._moved_to_scratch(statement))
 
     @property
     def must_check_commit(self) -> bool:
@@ -85,19 +85,23 @@ class Review:
         if statement.acts and not self._is_scratch(self._database_of(statement)):
             named += statement.names.destroys
         before = {ref: self._catalogue.describe(ref) for ref in named}
-        if statement.acts:
-            database = self._database_of(statement)
-            made = not self._is_scratch(database) and self._destroys_only_own(statement, before)
-            effects = [
-                self._database.effect(act.kind, [Target(act.text, made=made)], database)
-                for act in statement.acts
-                if "." in act.kind
-            ]
-            try:
-                self._connection.admit(effects, f"{self._title(database)}: {statement.text.strip()}")
-            except CorralError as error:
-                self._refusal = error
-                raise
+        try:
+            if statement.acts:
+                database = self._database_of(statement)
+                made = not self._is_scratch(database) and self._destroys_only_own(statement, before)
+                # The other kinds of act are for a client to carry out, not a server.
+                acts = [(act.kind, Target(act.text, made=made)) for act in statement.acts if "." in act.kind]
+                self._admit(statement, acts, database)
+            for ref in self._moved_to_scratch(statement):
+                made = self._is_own(ref, before.get(ref), "DROP", cascades=False)
+                self._admit(
+                    statement,
+                    [("database.into-scratch", Target(ref.name, made=made))],
+                    self._catalogue.database_of(ref),
+                )
+        except CorralError as error:
+            self._refusal = error
+            raise
         return before
 
     def after(self, statement: Statement, rows: Iterable[Rows]) -> None:
@@ -145,6 +149,18 @@ class Review:
             self._ownership.note(name, activity if committed else activity._replace(rows=0))
         self._savepoints = [_Savepoint("", {}, {})]
         self._refusal = None
+
+    def _admit(self, statement: Statement, acts: list[tuple[str, Target]], database: str) -> None:
+        effects = [self._database.effect(rule, [target], database) for rule, target in acts]
+        self._connection.admit(effects, f"{self._title(database)}: {statement.text.strip()}")
+
+    def _moved_to_scratch(self, statement: Statement) -> list[Ref]:
+        """Once there, it could be dropped without a question."""
+        where = self._catalogue.database_of
+        renames = statement.names.renames
+        return [
+            old for old, new in renames if self._is_scratch(where(new)) and not self._is_scratch(where(old))
+        ]
 
     def _title(self, database: str) -> str:
         return self._database.title("" if database == "*" else database)
