@@ -49,6 +49,20 @@ def test_a_burst_is_one_message_and_a_later_question_another(project, pager):
     assert len(pager()) == 2
 
 
+def test_a_scripts_question_is_announced_with_what_a_yes_covers(project, pager):
+    project.write("tidy.py", "import os; getattr(os, 'un' + 'link')('data/app.db')")
+    with waiting(project, "python3 tidy.py") as (command, asked):
+        (message,) = wait_until(pager)
+        assert ("further deletions" in message["title"], "data/ holds 1 file" in message["text"]) == (
+            True,
+            True,
+        )
+        project.corral("reject", asked, check=True)
+        assert command.wait(60) == 126
+    project.policy("approval: {notify: [{command: ['false']}]}")
+    assert "the notification failed" in project.sh("python3 tidy.py", timeout=30).stderr
+
+
 def test_a_hook_keeps_its_deadline_and_still_announces(project, pager):
     result = hook(project, "Bash", "--agent", "codex", "--timeout", "4", command="rm notes.txt")
     assert (result.returncode, wait_until(pager)[0]["id"]) == (2, request_id(result.stderr))

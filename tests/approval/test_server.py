@@ -134,5 +134,5 @@ def test_a_missing_extra_is_a_plain_error(project, installed):
     result = project.host(installed / "corral", "serve")
     assert (result.returncode, "waitress>=" in result.stderr) == (125, True)
     project.policy("approval: {webhook: 'http://127.0.0.1:1'}")
-    assert "corral[webhook]" in project.host(installed / "corral", "-c", DELETE).stderr
+    assert "httpx>=" in project.host(installed / "corral", "-c", DELETE).stderr
     assert list(installed.parent.glob("lib/*/*/corral/approval/server/static/page.js"))

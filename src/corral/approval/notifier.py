@@ -13,14 +13,14 @@ from corral.approval import answers, requests, wording
 from corral.approval.notify import NOBODY_TOLD
 from corral.base import extras
 from corral.base.text import count, short_path
-from corral.store import queue
+from corral.store import db, queue
 from corral.store.audit.mask import masked
 from corral.store.host_command import Failed, HostCommand
 from corral.store.queue import Request
 
 # Requests that come within this time share one message.
 _GATHER_SECONDS = 1.0
-# While a project's announced request is this fresh and unanswered, the person is not told again.
+# While a project's announced request is this fresh and unanswered, the next message waits.
 _QUIET_SECONDS = 30
 _SEND_SECONDS = 15
 _LISTED = 5
@@ -28,8 +28,10 @@ _LISTED = 5
 
 def main() -> int:
     job = json.load(sys.stdin)
-    time.sleep(_GATHER_SECONDS)
-    burst = _claim(job["request"])
+    burst = None
+    while burst is None:
+        time.sleep(_GATHER_SECONDS)
+        burst = _claim(job["request"]) if db.exists() else []
     if not burst:
         return 0
     message = _message(burst, job["page"])
@@ -43,15 +45,18 @@ def main() -> int:
     return NOBODY_TOLD if all(results) else 0
 
 
-def _claim(request_id: str) -> list[Request]:
-    """The project's open requests that nobody has heard of, this one first. Marks them as announced."""
+def _claim(request_id: str) -> list[Request] | None:
+    """The workspace's open requests that nobody has heard of, this one first. Marks them as announced.
+
+    None while it is too soon after the last message.
+    """
     with queue.opened() as found:
         own = found.get(request_id)
         if own is None or own.state != "pending" or own.notified:
             return []
         near = [r for r in found.in_state("pending") if not r.remote and r.workspace == own.workspace]
         if any(abs(time.time() - request.notified) < _QUIET_SECONDS for request in near):
-            return []
+            return None
         others = [r for r in near if r.id != own.id and not r.notified]
         return [found.put(request._replace(notified=time.time())) for request in (own, *others)]
 

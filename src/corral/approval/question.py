@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from corral.approval.decoding import decode, field
 from corral.base import locations
-from corral.model.effects import Finding, Loss, Needs
+from corral.model.effects import VERBS, Finding, Loss, Needs
 from corral.model.policy import Policy
 from corral.policy import always, defaults
 from corral.policy.lasting import LastingRule
@@ -30,8 +30,7 @@ class Concern(NamedTuple):
     target_count: int
     losses: tuple[Loss, ...]
     fingerprint: str
-    # The program, and what its rule says of any such command: "rm", "deletes files". A syscall's rule
-    # is about every program, so it names none.
+    # The program, and what its rule says of any such command: "rm", "deletes files".
     program: str = ""
     does: str = ""
     # The subject of the lasting rule that would spare this question.
@@ -52,10 +51,7 @@ class Concern(NamedTuple):
             finding.target_count,
             finding.losses[:_LISTED],
             locations.sha256(state),
-            os.path.basename(finding.effect.argv[0])
-            if finding.effect.argv and not finding.effect.syscall
-            else "",
-            finding.effect.reason if finding.rule == finding.effect.rule else "",
+            *_in_general(finding),
             finding.always,
             unlisted(finding),
         )
@@ -183,6 +179,15 @@ class Answer(NamedTuple):
 
 # A way to ask. None means that it could not, and the next way is tried.
 Channel = Callable[[Question], Answer | None]
+
+
+def _in_general(finding: Finding) -> tuple[str, str]:
+    """A program and a deed that describe all that the finding's rule asks about. Either may be empty."""
+    effect = finding.effect
+    if does := always.described(finding.rule):
+        # A syscall's rule is about every program.
+        return os.path.basename(effect.argv[0]) if effect.argv and not effect.syscall else "", does
+    return "", f"would {VERBS[effect.verb]}" if finding.rule == effect.rule else ""
 
 
 def unlisted(finding: Finding) -> int:

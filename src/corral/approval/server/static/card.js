@@ -52,7 +52,7 @@ export class Card {
     const approve = (more) => this.send(`requests/${id}/approve`, { sha256, ...more });
     const confirm = (opener, words, rules, label, more) => {
       this.part("confirm-words").textContent = words;
-      this.part("confirm-rules").replaceChildren(...rules.map((rule) => element("li", "", sentence(rule))));
+      this.part("confirm-rules").replaceChildren(...rules.map((rule) => element("li", "", rule)));
       this.part("confirmed").textContent = label;
       this.part("confirmed").onclick = () => approve(more);
       this.show(this.part("confirm"), opener);
@@ -61,12 +61,12 @@ export class Card {
     this.part("reject").onclick = ({ target }) => this.show(this.part("why"), target);
     this.part("hour").onclick = ({ target }) => {
       const words = "Approve it, and for an hour allow in this workspace, whatever the targets:";
-      confirm(target, words, grants, "Allow for an hour", { for_an_hour: true });
+      confirm(target, words, grants.map(sentence), "Allow for an hour", { for_an_hour: true });
     };
     this.part("always").onclick = ({ target }) => {
       const words = "Approve it, and from now on allow in this project:";
       const subjects = always.map((rule) => rule.subject);
-      confirm(target, words, always.map((rule) => `allow ${rule.words}`), "Always allow", { always: subjects });
+      confirm(target, words, always.map((rule) => rule.words), "Always allow", { always: subjects });
     };
     for (const back of this.node.querySelectorAll(".back")) back.onclick = () => this.show(null);
     this.node.addEventListener("keydown", ({ key }) => key === "Escape" && this.part("choose").hidden && this.show(null));
