@@ -14,7 +14,7 @@ from corral.base.text import command_line, say
 from corral.model.effects import Effect, Target, Verdict
 from corral.model.policy import Policy
 from corral.policy import gitmode
-from corral.sandbox import credentials, launch, nesting
+from corral.sandbox import credentials, execute, launch
 from corral.sandbox.backends.base import Sandbox
 from corral.sandbox.job import BorrowTerminal
 
@@ -175,14 +175,14 @@ def _admit_host(
 
 
 def _preview(job: sandbox.Job, verdict: Verdict) -> str:
-    from corral.undo import preview
+    from corral.timeline.dry_run import preview
 
     return preview.for_question(job, verdict, guard.for_dry_run(job))
 
 
 def _dry_run(act: gate.Act, job: sandbox.Job, verdict: Verdict) -> int:
     """Nothing can be lost, so nobody is asked. What the policy denies stays denied."""
-    from corral.undo import preview
+    from corral.timeline.dry_run import preview
 
     denied = tuple(finding for finding in verdict.findings if finding.decision == "deny")
     harmless = Verdict("deny" if denied else "allow", verdict.sha256, denied)
@@ -206,4 +206,4 @@ def _leave_to_outer_corral(request: Request, policy: Policy) -> NoReturn:
     # A guard takes each program to the outer gate by itself.
     if confinement() == "unguarded":
         gate.admit(_act(request), _judge(request, policy), policy)
-    nesting.become(request.argv, request.cwd, request.env)
+    execute.become(request.argv, request.cwd, request.env)

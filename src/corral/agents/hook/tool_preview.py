@@ -11,8 +11,8 @@ from corral.base.errors import CorralError
 from corral.base.text import short_path
 from corral.model.effects import Verdict
 from corral.model.policy import Policy
-from corral.undo import diffs, preview
-from corral.undo.overlay import Change
+from corral.timeline.dry_run import preview, report
+from corral.timeline.dry_run.overlay import Change
 
 
 def describe(event: Event, verdict: Verdict, policy: Policy) -> str:
@@ -44,7 +44,7 @@ def _of_tool(event: Event, touched: list[Access], policy: Policy) -> str:
             # The file keeps its mode, whatever that of the copy.
             status = os.stat_result((old.st_mode, *os.stat(copy)[1:])) if old else os.stat(copy)
             changes.append(Change("change" if old else "create", path, old, status, copy))
-        return diffs.describe(changes, policy.scope)
+        return report.describe(changes, policy.scope)
 
 
 def _of_command(command: str, cwd: str, verdict: Verdict, policy: Policy) -> str:

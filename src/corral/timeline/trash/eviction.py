@@ -37,7 +37,7 @@ def _size(name: str, status: os.stat_result) -> int:
 
 
 def remove_tree(top: str) -> None:
-    # Its folders may be closed to their owner.
+    # A command may have closed folders to their owner, as the kernel does an overlay's work folder.
     with suppress(OSError, RecursionError):
         os.chmod(top, 0o700)
         for folder, folders, _ in os.walk(top):

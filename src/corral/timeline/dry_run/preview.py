@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,8 +13,9 @@ from corral.model.effects import Verdict
 from corral.model.policy import Network, Policy
 from corral.sandbox import Job, Watcher, launch
 from corral.sandbox.plan import mounts
-from corral.undo import diffs, overlay
-from corral.undo.overlay import Change
+from corral.timeline.dry_run import overlay, report
+from corral.timeline.dry_run.overlay import Change
+from corral.timeline.trash import eviction
 
 # A person is waiting at a question.
 _SECONDS_FOR_A_QUESTION = 30
@@ -35,7 +35,7 @@ def run(job: Job, verdict: Verdict, watcher: Watcher | None = None) -> Preview:
         outcome = launch.run(job, watcher)
         try:
             found = [change for layer in mounts.overlay_layers(job) for change in overlay.changes(*layer)]
-            lines = [diffs.describe(found, job.policy.scope)]
+            lines = [report.describe(found, job.policy.scope)]
         except (OSError, RecursionError) as error:
             raise CorralError(f"cannot read the dry run's changes: {error}") from None
     outward = dict.fromkeys(text.command_line(e.argv) for e in verdict.effects if e.risk == "outward")
@@ -45,8 +45,8 @@ def run(job: Job, verdict: Verdict, watcher: Watcher | None = None) -> Preview:
     elif outcome.exit_code:
         notes.append(f"it failed (exit code {outcome.exit_code}), so a real run may change more")
     heading = "".join(f"\n  {text.printable(note)}" for note in notes)
-    report = f"dry run; nothing was changed, and there was no network{heading}\n" + "\n".join(lines)
-    return Preview(tuple(found), outcome.exit_code, report)
+    described = f"dry run; nothing was changed, and there was no network{heading}\n" + "\n".join(lines)
+    return Preview(tuple(found), outcome.exit_code, described)
 
 
 def for_question(job: Job, verdict: Verdict, watcher: Watcher | None = None) -> str:
@@ -93,22 +93,12 @@ def _layers() -> Iterator[str]:
         with suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             for name in os.listdir(top):
-                _remove(f"{top}/{name}")
+                eviction.remove_tree(f"{top}/{name}")
         fcntl.flock(lock, fcntl.LOCK_SH)
         folder = tempfile.mkdtemp(dir=top)
         try:
             yield folder
         finally:
-            _remove(folder)
+            eviction.remove_tree(folder)
     finally:
         os.close(lock)
-
-
-def _remove(top: str) -> None:
-    # The kernel closes the overlay's work folder to its owner, and a command may have closed others.
-    with suppress(OSError, RecursionError):
-        for folder, folders, _ in os.walk(top):
-            for path in (f"{folder}/{name}" for name in folders):
-                if not os.path.islink(path):
-                    os.chmod(path, 0o700)
-        shutil.rmtree(top)

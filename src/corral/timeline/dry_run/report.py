@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from corral.base import text
 from corral.evidence import World, disposable
 from corral.model.scope import Scope
-from corral.undo.overlay import Change
+from corral.timeline.dry_run.overlay import Change
 
 _FILES_LISTED = 200
 _LARGEST_COMPARED = 500_000

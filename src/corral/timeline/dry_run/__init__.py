@@ -1,0 +1,1 @@
+"""Showing beforehand what a command would change."""

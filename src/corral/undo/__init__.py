@@ -1,1 +1,0 @@
-"""Taking back what a command did, and showing it beforehand."""
