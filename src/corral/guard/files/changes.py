@@ -16,7 +16,7 @@ from corral.guard.files.losses import Losses
 from corral.guard.files.set_aside import SetAside
 from corral.guard.files.whole_folders import WholeFolders
 from corral.guard.files.zones import Zones
-from corral.guard.git import gitline
+from corral.guard.git import identity
 from corral.guard.intercept.paths import Found, is_empty
 from corral.guard.process.tree import Caller
 from corral.model.effects import Circumstance
@@ -170,7 +170,7 @@ class Files:
             self._losses.admit(caller, [found], "delete", circumstance, source)
 
     def git(self, caller: Caller) -> CommandLine | None:
-        return gitline.running(caller.thread, self._zones.scope) if caller.process.under_git else None
+        return identity.running(caller.thread, self._zones.scope) if caller.process.under_git else None
 
     def leads_somewhere(self, found: Found) -> bool:
         """Whether it is a symlink on the way to a denied path."""

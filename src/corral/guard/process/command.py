@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -125,6 +125,8 @@ class Command:
         self.prepaid: dict[str, int] = {}
         # The kinds of message that it has been given.
         self.said: set[str] = set()
+        # Called with its step's id, once that is finished.
+        self.when_saved: Callable[[str | None], None] | None = None
 
         self.made = Made(self)
         # What it has created in git folders, where the timeline lists only a few files.
@@ -194,4 +196,7 @@ class Command:
         """Finish its step. Whatever it does later starts another."""
         step, self._step = self._step, None
         if step:
-            self._steps.finish(step, refused=self.refusal is not None)
+            step_id = self._steps.finish(step, refused=self.refusal is not None)
+            if when_saved := self.when_saved:
+                self.when_saved = None
+                when_saved(step_id)

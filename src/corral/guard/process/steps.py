@@ -54,19 +54,21 @@ class Steps:
             self._thread.start()
         return step
 
-    def finish(self, step: "Recorder", *, refused: bool) -> None:
+    def finish(self, step: "Recorder", *, refused: bool) -> str | None:
+        """Returns its id, if it is on the timeline."""
         # A process that was left in the background may be just about to open its file.
         for _ in range(20):
             if self._has_returned(step.last_syscall, (time.monotonic_ns() - step.last_change) / 1e9):
                 break
             time.sleep(0.002)
         self._running.remove(step)
-        _, notice = step.finish(refused=refused)
+        step_id, notice = step.finish(refused=refused)
         if step.held:
             self._holding.append(step)
             self._has_work.set()
         if notice:
             say(notice)
+        return step_id
 
     def publish(self) -> bool:
         """Let the judge see what the run has made so far. False if there was nothing to add."""
