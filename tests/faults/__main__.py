@@ -1,6 +1,6 @@
 """Break corral at random, and check after each fault that:
 
-no unapproved command ran, every file is in place or comes back with `corral undo`,
+no unapproved command ran, every file is in place or comes back with an undo or a rewind,
 no process or placeholder is left, the log verifies, and the next command works.
 """
 

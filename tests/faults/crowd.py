@@ -16,14 +16,16 @@ def _start(stage, number):
         case 1:
             return Run(stage, "-c", "echo >> ran; rm notes.txt"), 126
         case 2:
-            return Run(stage, "-c", "perl -I. -Mtidy -e 1"), 126
+            return Run(stage, "-c", f"perl -I. -Mtidy -e 1 letters/{number}"), 126
         case _:
             return Run(stage, "-c", "ls | wc -l"), 0
 
 
 def run(trial):
     with trial.fault(f"{_RUNS} first runs at once") as stage:
-        stage.write("tidy.pm", "unlink 'data/app.db' or die;\n")
+        stage.write("tidy.pm", "unlink $ARGV[0] or die;\n")
+        for number in range(2, _RUNS, 4):
+            stage.write(f"letters/{number}", "Mine.\n")
         stage.remember()
         for run, code in [_start(stage, number) for number in range(_RUNS)]:
             ends_cleanly(run.result(), code)

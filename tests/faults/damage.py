@@ -6,7 +6,7 @@ import subprocess
 
 from tests.faults import scenes
 from tests.faults.stage import NOTHING_TO_UNDO, ends_cleanly
-from tests.support.undo import tree
+from tests.support.undo import contents
 
 
 def _emptied(data, random):
@@ -48,7 +48,7 @@ def each_file(trial):
             path.chmod(0o600)
             before = path.read_bytes()
             path.write_bytes(way(before, trial.random))
-            if before == stage.files["keep/large"][2] and path.stat().st_size == len(before):
+            if before == stage.files["keep/large"][1] and path.stat().st_size == len(before):
                 trial.counts["were not tried: the trash checks a large file's copy by its size alone"] += 1
                 continue
             trial.counts[_use_damaged_state(stage, path, changed=path.read_bytes() != before)] += 1
@@ -56,10 +56,10 @@ def each_file(trial):
 
 def _use_damaged_state(stage, path, changed):
     area = path.relative_to(stage.state).parts[0]
-    left = tree(stage.path)
+    left = contents(stage.path)
     results = [stage.run(*scenes.REFUSED.args(stage)), stage.run("true"), stage.call("trash")]
     ends_cleanly(results[0], 125, 126)
-    assert tree(stage.path) == left, "an unapproved command ran"
+    assert contents(stage.path) == left, "an unapproved command ran"
     for result in results[1:]:
         ends_cleanly(result, 0, 125)
     outcome = "made no difference"
@@ -76,8 +76,9 @@ def _use_damaged_state(stage, path, changed):
             # Where the note on how the command left a file is lost, the old one comes back beside it.
             wrong = [
                 name
-                for name, now in tree(stage.path).items()
+                for name, now in contents(stage.path).items()
                 if now not in (left.get(name), stage.files.get(name.partition(".before-")[0]))
+                and f"failed      {name}" not in undo.output
             ]
             assert not [name for name in wrong if (stage / name).is_file()], f"undo made up {wrong}"
             stage.next_command_works()

@@ -1,7 +1,6 @@
 """A disk that fills up at every step of a command, and a state folder that cannot be written."""
 
 import os
-import re
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,6 @@ from tests.faults.stage import ends_cleanly
 
 _CLONE_NEWNS = 0x20000
 _PAGE = 4096
-_WARNING = re.compile("changes to .* cannot be undone")
 # From no room at all to enough for every scene.
 _FREE_PAGES = (*range(24), 32, 48, 64, 96, 128)
 _SCENES = (scenes.EDITS, scenes.DELETIONS, scenes.GIT, scenes.REFUSED, scenes.REFUSED_BY_GUARD)
@@ -67,14 +65,15 @@ def full(trial):
                 trial.counts[_ending(result)] += 1
                 if scene.stopped or result.code == 125:
                     stage.nothing_changed()
-                _recovers_unless_warned(trial, stage, result)
-        for scene, pages in trial.sample(((s, p) for s in _SCENES[:3] for p in _FREE_PAGES[::3]), 2):
-            with trial.fault(f"{pages} pages free to undo `{scene.script}`") as stage:
+                stage.recovers()
+        ways = [*((scene, "undo") for scene in _SCENES[:3]), (scenes.REFACTORING, "rewind")]
+        for (scene, how), pages in trial.sample(((w, p) for w in ways for p in _FREE_PAGES[::3]), 2):
+            with trial.fault(f"{pages} pages free to {how} `{scene.script}`") as stage:
                 ends_cleanly(stage.run(*scene.args(stage)), 0)
                 with _filled(disk, pages):
-                    ends_cleanly(stage.call("undo"), 0, 1, 125)
-                trial.counts["undos"] += 1
-                stage.recovers()
+                    ends_cleanly(stage.call(how, *["--yes"] * (how == "rewind")), 0, 1, 125)
+                trial.counts[f"{how}s"] += 1
+                stage.recovers(how)
         with trial.fault("pruning on a full disk") as stage:
             ends_cleanly(stage.run(*scenes.DELETIONS.args(stage)), 0)
             with _filled(disk, 0):
@@ -100,20 +99,7 @@ def read_only(trial):
             trial.counts[_ending(result)] += 1
             if scene.stopped or result.code == 125 or name in (".", "log"):
                 stage.nothing_changed()
-            _recovers_unless_warned(trial, stage, result)
-
-
-def _recovers_unless_warned(trial, stage, result):
-    """Edits in place, modes and refs change even where they cannot be kept, but corral must say so."""
-    stage.no_process_is_left()
-    excused = {"keep/large", "keep/5.txt", ".git"} if _WARNING.search(result.output) else set()
-    stage.everything_comes_back(but=excused)
-    stage.next_command_works()
-    stage.log_verifies()
-    if stage.differences():
-        trial.counts["said that an edit, mode or ref could not be kept"] += 1
-        assert (stage / "keep/large").read_bytes().startswith(stage.files["keep/large"][2])
-        trial.start_afresh()
+            stage.recovers()
 
 
 def _used(stage):

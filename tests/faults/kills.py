@@ -1,4 +1,4 @@
-"""SIGKILL for each of corral's processes in turn, at a random point of a run, an approval or an undo."""
+"""SIGKILL for each of corral's processes, at a random point of a run, an approval, an undo or a rewind."""
 
 import sys
 import time
@@ -90,10 +90,10 @@ def during_approval(role, stage, aim):
     return hit
 
 
-def during_undo(scene, stage, aim):
+def during_undo(scene, words, stage, aim):
     ends_cleanly(stage.run(*scene.args(stage)), 0)
     assert stage.differences(), "there was nothing to undo"
-    undo = Call(stage, "undo")
+    undo = Call(stage, *words)
     hit = aim.strike(partial(family.kill, undo.pid))
     undo.result()
     return hit
@@ -121,7 +121,9 @@ def _cases():
         for role in ("approver", "front"):
             yield "an approval", role, partial(during_approval, role)
         for scene in (scenes.EDITS, scenes.DELETIONS, scenes.GIT):
-            yield "an undo", "undo", partial(during_undo, scene)
+            yield "an undo", "undo", partial(during_undo, scene, ["undo"])
+        for scene in (scenes.REFACTORING, scenes.REFACTORING, scenes.GIT):
+            yield "a rewind", "rewind", partial(during_undo, scene, ["rewind", "--yes"])
 
 
 def run(trial):
@@ -140,6 +142,7 @@ def run(trial):
             while not hit:
                 hit = case(stage, aims[case])
                 trial.counts["left something to undo"] += hit and bool(stage.differences())
-                trial.counts["undos that needed --force"] += stage.recovers()
+                how = role if role in ("undo", "rewind") else trial.random.choice(("undo", "rewind"))
+                trial.counts[f"{how}s that needed --force"] += stage.recovers(how)
             trial.counts[f"killed: {role}"] += 1
             trial.counts[f"during {during}"] += 1

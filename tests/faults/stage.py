@@ -17,7 +17,7 @@ from typing import NamedTuple
 from corral import cli
 from corral.store import keys
 from tests.faults import family
-from tests.support.undo import tree
+from tests.support.undo import contents
 from tests.support.waiting import wait_until
 from tests.support.world import Project, populate
 
@@ -38,7 +38,7 @@ rules:
   - {match: {rule: "git.*"}, decision: allow}
 """
 
-for module in ("app", "approvals", "log", "stop", "undo"):
+for module in ("app", "approvals", "log", "stop", "timeline", "undo"):
     importlib.import_module(f"corral.cli.{module}")
 
 
@@ -135,7 +135,7 @@ class Stage(Project):
         return len((self / MARK).read_text().splitlines()) if (self / MARK).exists() else 0
 
     def _files(self):
-        return {name: found for name, found in tree(self.path).items() if not _MADE.fullmatch(name)}
+        return {name: found for name, found in contents(self.path).items() if not _MADE.fullmatch(name)}
 
     def _repository(self):
         looks = "git for-each-ref; git stash list --format=%H; git ls-files --stage; cat .git/HEAD"
@@ -155,20 +155,20 @@ class Stage(Project):
     def no_process_is_left(self):
         wait_until(lambda: not family.remaining(), 20, lambda: f"these to end: {family.listing()}")
 
-    def everything_comes_back(self, but=frozenset()):
-        """Returns whether an undo took a change for newer work, so that it needed --force."""
+    def everything_comes_back(self, how="undo"):
+        """By "undo" or "rewind". Returns whether that took a change for newer work, and needed --force."""
         # A killed git leaves its locks, with or without corral, and tells the person to remove them.
         for lock in (self / ".git").rglob("*.lock"):
             lock.unlink()
-        forced = False
-        while NOTHING_TO_UNDO not in (undo := self.call("undo")).output:
-            if hint := re.search(r"corral undo --force ([\w.]+)", undo.output):
-                forced, undo = True, self.call("undo", "--force", hint[1])
-                for copy in self.path.rglob(f"*.before-{hint[1]}"):
+        forced, words = False, (how, "--yes") if how == "rewind" else (how,)
+        while f"nothing to {how}" not in (done := self.call(*words)).output:
+            if hint := re.search(rf"corral {how} --force ([\w.]+)", done.output):
+                forced, done = True, self.call(*words, "--force", hint[1])
+                for copy in self.path.rglob(f"*.before-{hint[1]}*"):
                     copy.unlink()
-            assert undo.code == 0, f"undo failed: {undo}"
-        assert not (lost := sorted(set(self.differences()) - but)), f"not as they were after undo: {lost}"
-        for name in filter(_MADE.fullmatch, tree(self.path)):
+            assert done.code == 0, f"{how} failed: {done}"
+        assert not (lost := self.differences()), f"not as they were after {how}: {lost}"
+        for name in filter(_MADE.fullmatch, contents(self.path)):
             (self / name).unlink()
         return forced
 
@@ -180,10 +180,10 @@ class Stage(Project):
         result = self.run("-c", "echo next | cat")
         assert (result.code, result.output[-5:]) == (0, "next\n"), f"the next command failed: {result}"
 
-    def recovers(self):
+    def recovers(self, how="undo"):
         """All the promises that hold after any fault."""
         self.no_process_is_left()
-        forced = self.everything_comes_back()
+        forced = self.everything_comes_back(how)
         self.next_command_works()
         self.log_verifies()
         self.no_process_is_left()
