@@ -9,6 +9,7 @@ from pathlib import Path
 import guarded
 import scale
 import start
+import timeline
 from measure import Bench
 
 PARTS = {
@@ -16,6 +17,8 @@ PARTS = {
     "verdict": start.warm_verdict,
     "guard": guarded.overhead,
     "memory": guarded.memory,
+    "keeping": timeline.keeping,
+    "rewind": timeline.rewinding,
     "scale": scale.growth,
     "git": scale.looks_at_git,
 }
