@@ -12,11 +12,11 @@ from typing import Literal, NamedTuple
 from corral.approval import Answer, HowToAsk, Question, refusal
 from corral.base import text
 from corral.base.confinement import call_guard, confinement
-from corral.base.errors import REFUSED, CorralError, Refused
+from corral.base.errors import FAILED, REFUSED, CorralError, Refused
 from corral.model.calls import MAX_BYTES, ToolCall
 from corral.model.effects import Finding, Verdict
 from corral.model.policy import Policy
-from corral.store import counters, halt, runs
+from corral.store import counters, halt, outcomes, runs
 from corral.store.audit.append import Log
 
 # How often a person is asked about an act whose targets keep changing.
@@ -144,7 +144,9 @@ def finish(admission: Admission, policy: Policy, exit_code: int, **details: obje
         if policy.approval.stop_after_refusals and exit_code != REFUSED:
             halt.forget_refusals(policy.workspace)
         failure = str(details.get("error", ""))
-        _report(admission.answer, policy, exit_code, failure, ran=not failure)
+        report(admission.answer, policy, exit_code, failure, ran=not (failure and exit_code >= FAILED))
+        for request, channel in outcomes.take(admission.id):
+            report(Answer(True, channel=channel, request=request), policy, exit_code)
     except CorralError as error:
         text.say(f"the outcome was not recorded: {error.message}")
 
@@ -217,7 +219,7 @@ class _Case:
         from corral.approval import asking
 
         Log(self.policy)  # fail now: a yes that cannot be recorded is wasted
-        _report(self.answer, self.policy, REFUSED, refusal.CHANGED, ran=False)
+        report(self.answer, self.policy, REFUSED, refusal.CHANGED, ran=False)
         if self.answer and not self._how.quiet:
             text.say("the targets have changed since that approval, so it does not count")
         self.answer = asking.obtain(question, self.policy, self._how, use=not rehearsal)
@@ -251,7 +253,7 @@ class _Case:
     def recorded(self, error: CorralError) -> CorralError:
         """Log a refusal, and stop the workspace if it is one too many. Returns what to raise."""
         self.record(error)
-        _report(self.answer, self.policy, REFUSED, error.summary, ran=False)
+        report(self.answer, self.policy, REFUSED, error.summary, ran=False)
         workspace, limit = self.policy.workspace, self.policy.approval.stop_after_refusals
         if not limit or not isinstance(error, Refused) or halt.stopped(workspace, self.act.cwd):
             return error
@@ -289,7 +291,9 @@ class _Case:
         Log(self.policy).append("decision", fields)
 
 
-def _report(answer: Answer | None, policy: Policy, exit_code: int, outcome: str, *, ran: bool = True) -> None:
+def report(
+    answer: Answer | None, policy: Policy, exit_code: int | None, outcome: str = "", *, ran: bool = True
+) -> None:
     """Tell whoever approved a request what came of it."""
     if answer and answer.approved and answer.request:
         from corral.approval import asking

@@ -12,6 +12,7 @@ from corral.approval import HowToAsk, further
 from corral.approval.question import Further
 from corral.base import locations, text
 from corral.base.errors import CorralError, Refused
+from corral.guard import totals
 from corral.guard.intercept.listener import Listener
 from corral.guard.process.approved import FURTHER_DELETIONS, FURTHER_OVERWRITES, approval, extent
 from corral.guard.process.command import Command, Launch, Process, Starts
@@ -23,6 +24,7 @@ from corral.model.calls import ToolCall
 from corral.model.effects import Effect, Finding, Tally, Target, Verdict, strictest
 from corral.model.policy import Policy
 from corral.sandbox import SandboxInfo
+from corral.store import outcomes
 
 _POLL_SECONDS = 0.2
 _LINE = 200
@@ -220,6 +222,12 @@ class Reporter:
             process.command.granted.update(
                 filter(None, (extent(f.effect, f.rule) for f in admission.approved))
             )
+        if answer := admission.answer:
+            if how.further:
+                process.command.when_saved = partial(totals.report, answer, self.policy)
+            # A wrapped agent's exit code says nothing about one of its commands.
+            if answer.request and not self._run.wrapped:
+                outcomes.expect(self._run.job.run_id, answer.request, answer.channel)
         return whole
 
     def _wait_for_answer(self, caller: Caller) -> None:
