@@ -14,7 +14,7 @@ from corral.evidence import World
 from corral.evidence.replay import Replay
 from corral.git import commandline
 from corral.git.commandline import CommandLine
-from corral.guard.git import checkout, gitline
+from corral.guard.git import checkout, identity
 from corral.guard.intercept import forced_exit
 from corral.guard.intercept.arguments import Start
 from corral.guard.intercept.listener import Listener
@@ -64,7 +64,7 @@ class Programs:
         argv = self._executables.argv(caller.thread, start.called, start.file, start.argv)
         name = argv[0].rpartition("/")[2]
         cwd = os.readlink(f"/proc/{caller.thread}/cwd")
-        is_git = name.startswith("git") and gitline.is_git(start.file.path, self._scope)
+        is_git = name.startswith("git") and identity.is_git(start.file.path, self._scope)
         is_root = process is self._root and not process.has_executed
         if is_root:
             self._commands.note_first_program(process, name)
@@ -80,7 +80,7 @@ class Programs:
         if is_root and argv == start.argv:
             own += permits.of_passed(self._verdict, argv)
             process.command.note(self._verdict, argv)
-        elif not (is_git and gitline.starts_own_steps(caller.thread, self._scope)):
+        elif not (is_git and identity.starts_own_steps(caller.thread, self._scope)):
             try:
                 own += self._judge(caller, argv, launch, is_first)
                 if self._wrapped and is_first and not is_root and _is_a_command(argv, process):
@@ -95,7 +95,7 @@ class Programs:
         elif start.file.path in _RM and argv == start.argv:
             self._before_rm(caller, argv[1:], cwd)
         process.argv, process.has_executed = argv, True
-        is_jj = name == "jj" and gitline.is_git(start.file.path, self._scope)
+        is_jj = name == "jj" and identity.is_git(start.file.path, self._scope)
         process.under_git = process.under_git or is_git or is_jj
 
     def _judge(

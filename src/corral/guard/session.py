@@ -45,9 +45,7 @@ class Session:
         # Held while a deletion that was set aside is asked about, so that the run does not end meanwhile.
         self._settling = threading.Lock()
         self._tree = Tree(self._root, self._commands.begin)
-        self._blocked = Blocked(
-            job.policy.scope, lambda it, line: self._reporter.tell(Caller.absent(it), line)
-        )
+        self._blocked = Blocked(job.policy.scope, self._tell_of_end)
         programs = Programs(self._reporter, listener, self._commands, self._root, run, self._before_rm)
         self._decoder: Decoder = Decoder(job, sandbox, listener, self._reporter, programs)
         self._calls = {
@@ -142,6 +140,12 @@ class Session:
                 deletions = (each for command in self._commands.open for each in command.set_aside.values())
                 if not self._settling.locked() and any(deletion.is_overdue() for deletion in deletions):
                     threading.Thread(target=self._settle_overdue, daemon=True).start()
+
+    def _tell_of_end(self, program: Process, line: str) -> None:
+        if program.command is self._reporter.reported:
+            say(line)  # a daemon's own stderr leads nowhere
+        else:
+            self._reporter.tell(Caller.absent(program), line)
 
     def _free_of_refusals(self) -> None:
         for command in set(self._commands.open).difference(self._deciding_commands()):
