@@ -1,3 +1,0 @@
-"""The former name of `execute`."""
-
-from corral.sandbox.execute import become as become
