@@ -14,7 +14,7 @@ from fcntl import ioctl
 from struct import Struct, pack
 
 _RECEIVE, _SEND, _ID_VALID, _ADD_FD, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x80082102, 0x40182103, 0x40082104
-_CONTINUE = _SYNC_WAKE_UP = 1
+_CONTINUE = _SYNC_WAKE_UP = _AT_GIVEN_NUMBER = 1
 # struct seccomp_notif: id, thread, syscall number, six arguments. Then struct seccomp_notif_resp.
 _REQUEST, _ARGUMENTS, _RESPONSE = Struct("QI4xi"), Struct("32x6Q"), Struct("QqiI")
 _REGISTERS_START = 16
@@ -58,6 +58,10 @@ class Listener:
         """Copy a descriptor into the waiting process, opened with `flags`. Returns its number there."""
         addition = bytearray(pack("QIIII", request, 0, fd, 0, flags & os.O_CLOEXEC))
         return int(ioctl(self._fd, _ADD_FD, addition))
+
+    def replace_descriptor(self, request: int, fd: int, theirs: int, flags: int) -> None:
+        """Like dup2: the waiting process's descriptor `theirs` becomes a copy of `fd`."""
+        ioctl(self._fd, _ADD_FD, pack("QIIII", request, _AT_GIVEN_NUMBER, fd, theirs, flags & os.O_CLOEXEC))
 
     def fail(self, request: int, error: int) -> None:
         """Answer before the handler returns."""
