@@ -42,8 +42,13 @@ def test_its_tools_are_honest_and_work(project):
         assert "cwd must be a folder in" in (await call("run", command="ls", cwd=".."))[1]
         assert "NUL" in (await call("run", command="ls\0"))[1]
         assert json.loads((await call("check", command="rm notes.txt"))[1])["decision"] == "ask"
+        for name in ("one", "two"):
+            await call("run", command=f"touch {name}")
 
     talk(project, conversation)
+    steps = [json.loads(line) for line in project.corral("timeline", "--json").stdout.splitlines()]
+    assert [step["command"] for step in steps] == ["touch two", "touch one"]
+    assert steps[0]["conversation"] == steps[1]["conversation"] != ""
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])

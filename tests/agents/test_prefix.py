@@ -48,6 +48,14 @@ def test_the_command_is_found_whatever_it_holds(command):
     preamble = "x && eval \"$(y)\" && { 'eval' 'z'; }"
     script = f"{preamble} && eval {shlex.quote(command)} < /dev/null && pwd -P >| '/a b/claude-1-cwd'"
     assert agent_scripts.from_claude(script)[1:] == (command, "/a b/claude-1-cwd")
+    assert agent_scripts.command_in(f"/bin/corral-shell {shlex.quote(script)}") == command
+
+
+@given(st.text("'\"\\ $a", max_size=8), st.text("'\"\\ a", max_size=3))
+def test_a_script_of_any_other_shape_stands_for_itself(word, end):
+    script = f"eval {word} && pwd -P >| /claude-1-cwd{end}"
+    call = agent_scripts.from_claude(script)
+    assert agent_scripts.command_in(script) == (call.command if call else script)
 
 
 def test_a_scripts_question_is_approved_only_if_the_client_starts_the_retry_that_showed_it(project):

@@ -33,7 +33,7 @@ _SHOWN_BYTES = 60_000
 _LONGEST_COMMAND = 131_000
 _GRACE_SECONDS = 5
 # MCP does not name conversations. A client starts a server for each, so this process stands for one.
-_CONVERSATION = agent_scripts.conversation_in(os.environ) or f"mcp-{os.urandom(4).hex()}"
+_CONVERSATION = agent_scripts.conversation_in(os.environ) or os.urandom(4).hex()
 _INSTRUCTIONS = (
     "Runs bash commands in a sandbox. A command that would lose something needs the user's approval."
     " If one is refused, read why, and do not try to get the same effect another way."

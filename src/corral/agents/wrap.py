@@ -48,6 +48,10 @@ def _run_agent(name: str, client: Client, request: Request, policy: Policy) -> i
     )
     scope = scope._replace(allowed_env=scope.allowed_env + client.keys, denied=scope.denied + denied)
     env = dict(client.env) | dict(request.env)
+    if name != "claude":
+        # Only Claude Code says to which conversation an edit belongs. Any other has one for its whole run.
+        env["CORRAL_CONVERSATION"] = request.conversation or os.urandom(4).hex()
+        request = request._replace(conversation=env["CORRAL_CONVERSATION"])
     program, *args = request.argv
     # The log and the timeline name it as the person typed it.
     request = request._replace(argv=(program, *client.args, *args), script=request.text)
