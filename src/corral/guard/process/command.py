@@ -99,6 +99,7 @@ class Command:
         self.text = text
         # For a long-lived program: its own name, while `text` is that of a tool call.
         self.program = ""
+        self.is_tool_call = False
         self.conversation = conversation
         # Its own id in the log, if it has one there.
         self.logged_as = ""

@@ -52,7 +52,9 @@ class Commands:
         for host in before.leaders:
             if host.starts == Starts.SHELLS:
                 before.started = process.command.started  # it acts as an agent, and not as a server
-            if host.starts == Starts.ALL and (before.has_unsaved_work or before.refusal):
+            # A client may start a helper, such as git, in the middle of a tool's write.
+            has_work = before.has_unsaved_work and not before.is_tool_call
+            if host.starts == Starts.ALL and (has_work or before.refusal):
                 self._renew(host)
 
     def begin_call(self, hook: Process, logged_as: str, title: str, conversation: str) -> None:
@@ -63,6 +65,7 @@ class Commands:
             agent = agent.parent
         if agent and self._renew(agent):
             agent.command.text, agent.command.logged_as = title, logged_as
+            agent.command.is_tool_call = True
 
     def note_conversation(self, command: Command, conversation: str) -> None:
         self._conversation = command.conversation = conversation or self._conversation
@@ -80,9 +83,12 @@ class Commands:
 
     def note_program(self, process: Process, argv: tuple[str, ...]) -> bool:
         """A process starts a program. Returns whether that program is a command's first."""
-        if process.starts == Starts.ALL:
-            return False  # a launcher gives way to the agent itself
         name, script = argv[0].rpartition("/")[2], shell_script(argv)
+        if process.starts == Starts.ALL:
+            if script is None or process.parent is None or process.name in SHELLS:
+                return False  # a launcher gives way to the agent itself
+            # Codex starts itself as the helper that then becomes the shell.
+            process.starts, process.command.started = Starts.SHELLS, time.monotonic_ns()
         is_forked = not process.has_executed
         from_shell = is_forked and _runs_a_shell(process, self._wrapped)
         if process.starts == Starts.SHELLS and script is not None and is_forked and not from_shell:
@@ -90,8 +96,13 @@ class Commands:
         # An agent may put a helper of its own, or `env`, in front of the shell.
         after_helper = process.starts == Starts.SHELLS and script is not None
         is_first = (is_forked or after_helper) and process in process.command.leaders
-        if is_first:
+        # An agent that starts itself again keeps the name that the person typed.
+        is_relaunch = self._wrapped and script is None and not from_shell and _names_an_agent(argv)
+        if is_first and not is_relaunch:
             self._name(process, as_shown(argv))
+            agent = process.parent
+            if script is not None and agent and agent.starts == Starts.ALL and agent.command.has_unsaved_work:
+                self._renew(agent)  # its next command ends a tool's step
         is_session = name in SHELLS and all(word.startswith("-") for word in argv[1:])
         if self._wrapped and (
             name in _AGENTS or (is_session and (is_first or process.starts == Starts.SHELLS))
@@ -158,6 +169,10 @@ class Commands:
         if command.is_open:
             command.is_open = False
             self.open.remove(command)
+
+
+def _names_an_agent(argv: tuple[str, ...]) -> bool:
+    return any(word.rpartition("/")[2] in _AGENTS for word in argv[:3])
 
 
 def _runs_a_shell(process: Process, wrapped: bool) -> bool:
