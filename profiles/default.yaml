@@ -54,7 +54,9 @@ scope:
     - ~/.kube
     - ~/.docker/config.json
     - ~/.config/containers/auth.json
+    - ~/.config/helm/registry/config.json
     - ~/.terraform.d/credentials.tfrc.json
+    - ~/.config/opentofu/credentials.tfrc.json
     - ~/.pulumi/credentials.json
     - ~/.config/hcloud
     - ~/.config/linode-cli
@@ -87,6 +89,7 @@ scope:
     - ~/.config/clever-cloud
     - ~/.config/planetscale
     - ~/.config/neonctl
+    - ~/.config/neon
     - ~/.config/turso
     - ~/.config/atlascli
     - ~/.databrickscfg
@@ -104,6 +107,7 @@ scope:
     - ~/.config/gh
     - ~/.config/glab-cli
     - ~/.npmrc
+    - ~/.config/pnpm/auth.ini
     # The daemon's token would let a command run builds outside the sandbox.
     - ~/.gradle/daemon
     - ~/.gradle/gradle.properties
@@ -111,6 +115,7 @@ scope:
     - ~/.cargo/credentials
     - ~/.cargo/credentials.toml
     - ~/.gem/credentials
+    - ~/.local/share/gem/credentials
     - ~/.cache/huggingface/token
     - ~/.cache/huggingface/stored_tokens
     - ~/.kaggle
