@@ -130,7 +130,8 @@ def test_only_the_blocked_background_program_is_ended_and_the_other_is_freed(pro
         until [ -e build/blocked ]; do sleep 0.05; done
     """
     try:
-        assert project.corral("sh", project.write(project.home / "steps.sh", steps)).returncode == 126
+        result = project.corral("sh", project.write(project.home / "steps.sh", steps))
+        assert result.returncode == 126 and "python3 was ended" in result.stderr
         wait_until(lambda: "python3" not in [each.name() for each in running_in(project.path)])
         (project / "build/go").touch()
         wait_until(lambda: (project / "README.md").read_text() == "")
