@@ -1,5 +1,6 @@
 """Which connections are relayed, how far the relay reaches, and what becomes of TLS."""
 
+import errno
 import os
 import signal
 import sys
@@ -115,6 +116,26 @@ socket.socket(type=socket.SOCK_DGRAM).connect(("127.0.0.1", 5432))
             plain, relayed = app.host(*script(app, code)), app.corral(*script(app, code))
     assert plain.stdout.split() == [*["connected"] * 3, "ECONNREFUSED", "EINPROGRESS"]
     assert (relayed.returncode, relayed.stdout) == (0, plain.stdout), relayed.stderr
+
+
+def test_connections_are_read_where_a_container_forbids_pidfd_getfd(app, postgres, cache):
+    launcher = """
+import errno, os, sys
+from corral.linux import bpf
+bpf.install(bpf.program(bpf.MACHINE, {438: bpf.fail(errno.EPERM)}, foreign=bpf.ALLOW, x32=bpf.ALLOW))
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+    app.policy(f"sandbox: landlock\ncredentials: [{{programs: [python], paths: [{cache.socket_path}]}}]\n")
+    app.write("where", "host=localhost")
+    code = f"""{DROP}
+import redis, socket
+print(redis.Redis(unix_socket_path="{cache.socket_path}").pipeline(False).flushall().execute(False)[0])
+twice = socket.create_connection(("127.0.0.1", 6379))
+print(twice.connect_ex(("127.0.0.1", 6379)))
+"""
+    done = app.host(PYTHON, "-c", launcher, app.bin / "corral", *script(app, code))
+    dropped, flushed, again = done.stdout.splitlines()
+    assert (dropped, "corral: refused" in flushed, again) == ("refused", True, str(errno.EISCONN))
 
 
 def test_tls_is_opened_and_verified_as_strictly_as_the_client_would(app, lab, postgres):

@@ -50,7 +50,10 @@ class Connection(NamedTuple):
     dial: Callable[[], socket.socket]
 
     def effect(self, rule_id: str, targets: Iterable[Target]) -> Effect:
-        return effect(rule_id, self.client, targets)
+        rule = registry.rule(rule_id)
+        effect = Effect(rule.id, rule.verb, rule.risk, self.client.argv, rule.reason, rule.hint)
+        # As with a syscall, the program's start has been judged already.
+        return effect._replace(targets=tuple(targets), decision=rule.decision, syscall=True)
 
     def admit(self, effects: Sequence[Effect], text: str) -> None:
         if len(text) > _LONGEST_SHOWN:
@@ -81,21 +84,6 @@ class Database(NamedTuple):
         return found._replace(database=self.server.place(name), subject=f"{self.server.address}/{name}")
 
 
-def effect(rule_id: str, client: Client, targets: Iterable[Target]) -> Effect:
-    rule = registry.rule(rule_id)
-    return Effect(
-        rule.id,
-        rule.verb,
-        rule.risk,
-        client.argv,
-        rule.reason,
-        rule.hint,
-        tuple(targets),
-        rule.decision,
-        syscall=True,
-    )
-
-
 def refusal_line(error: CorralError) -> str:
     """A refusal as one line, for a protocol's error message."""
-    return "corral: " + printable("; ".join(line.strip() for line in str(error).splitlines()))
+    return "corral: " + printable("; ".join(line.strip().rstrip(".;") for line in str(error).splitlines()))

@@ -1,5 +1,7 @@
 """Carries a run's connections, each on a thread of its own, through the module for its protocol."""
 
+import os
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
@@ -7,10 +9,10 @@ from fnmatch import fnmatchcase
 from corral.base import diagnostics
 from corral.base.errors import CorralError
 from corral.model.effects import Target
-from corral.model.servers import Server, plain_host
+from corral.model.servers import plain_host
 from corral.sandbox.network.services import Endpoint
 from corral.wire import redis
-from corral.wire.connection import Client, Connection, Database, Unreadable, effect, refusal_line
+from corral.wire.connection import Connection, Database, Unreadable, refusal_line
 from corral.wire.mysql import login as mysql
 from corral.wire.postgres import login as postgres
 from corral.wire.sql.ownership import Ledger
@@ -52,9 +54,7 @@ class Relay:
                     raise Unreadable("corral does not read this protocol")
                 serve(database, self._ledger)
             except Unreadable as why:
-                admit_unread(
-                    connection.client, server, str(why), lambda: not connection.link.client.has_hung_up()
-                )
+                _admit_unread(database, str(why))
                 connection.link.pass_untouched()
 
     def service(
@@ -71,15 +71,13 @@ class Relay:
             session.serve(connection, candidates, address, is_persons, self._env)
 
 
-def admit_unread(client: Client, server: Server, why: str, is_waiting: Callable[[], bool]) -> None:
+def _admit_unread(database: Database, why: str) -> None:
     """Report that a connection will pass without being read."""
-    client.connects_unread()
+    connection, server = database.connection, database.server
+    connection.client.connects_unread()
     if not server.is_local:
-        found = effect("database.unread", client, [Target(server.address)])
-        found = found._replace(
-            reason=f"{found.reason}: {why}", database=server.place("*"), subject=server.address
-        )
-        client.admit([found], f"connect to {server.title}", lambda: not is_waiting())
+        effect = database.effect("database.unread", [Target(server.address)], "*")
+        connection.admit([effect._replace(reason=f"{effect.reason}: {why}")], f"connect to {server.title}")
 
 
 def untouched(link: Link) -> None:
@@ -97,12 +95,15 @@ def _carrying(
     try:
         yield
     except (Closed, OSError) as ending:
-        diagnostics.note("connection ends", server=title, error=repr(ending))
+        diagnostics.note("connection ends", server=title, error=type(ending).__name__)
     except Exception as failure:
         if isinstance(failure, Malformed):
             failure = CorralError(f"closed the connection to {title}, which carried {failure}", remedy)
         elif not isinstance(failure, CorralError):
-            failure = CorralError(f"closed the connection to {title}: the relay failed with {failure!r}")
+            # Not its own words, which could quote a secret.
+            frame = traceback.extract_tb(failure.__traceback__)[-1]
+            where = f"{type(failure).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}"
+            failure = CorralError(f"closed the connection to {title}: the relay failed with {where}", remedy)
         if failure.exit_code == CorralError.exit_code:
             connection.client.tell(str(failure))
         link.client.outbox += error(refusal_line(failure))

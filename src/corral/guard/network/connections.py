@@ -64,7 +64,7 @@ class Connections:
         address, port = parsed
         proxy, kind = self._sandbox.proxy, _kind(caller.thread, fd)
         if proxy and port == _DNS and kind.startswith("UDP"):
-            self._relaying.answer_lookups(caller, fd)
+            self._relaying.answer_lookups(caller, fd, kind)
         if "TCP" not in kind or (proxy and (address, port) == proxy.address):
             return
         client, named = self._who(caller)
@@ -84,16 +84,16 @@ class Connections:
                     raise PermissionError(errno.EPERM, "refused") from None
         if outside or server or endpoints:
             self._relaying.take_over(
-                caller, fd, client, Destination(address, port, outside, server, endpoints)
+                caller, fd, kind, client, Destination(address, port, outside, server, endpoints)
             )
 
     def to_path(self, caller: Caller, fd: int, given: str, found: Found) -> None:
-        if _kind(caller.thread, fd) not in ("UNIX-STREAM", "UNIX"):
+        if (kind := _kind(caller.thread, fd)) not in ("UNIX-STREAM", "UNIX"):
             return
         client, named = self._who(caller)
         if server := databases.at_path(found.path, given, client.argv, named):
             destination = Destination(found.path, 0, "", server, (), found.status)
-            self._relaying.take_over(caller, fd, client, destination)
+            self._relaying.take_over(caller, fd, kind, client, destination)
 
     def bind(self, caller: Caller, raw: bytes) -> None:
         address, port = _address(raw) or ("", 0)

@@ -5,15 +5,15 @@ import os
 import socket
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 
-from corral.base.errors import CorralError
 from corral.evidence import World, listeners
 from corral.guard.intercept.listener import Done, Listener
 from corral.guard.network.client import Client
 from corral.guard.network.destination import Destination
 from corral.guard.process.tree import Caller
-from corral.linux import libc
+from corral.linux import libc, proc
 from corral.model import servers
 from corral.sandbox import Job, SandboxInfo
 from corral.sandbox.network import onward
@@ -41,16 +41,12 @@ class Relaying:
     def save(self) -> None:
         self._relay.save()
 
-    def answer_lookups(self, caller: Caller, fd: int) -> None:
+    def answer_lookups(self, caller: Caller, fd: int, kind: str) -> None:
         """An allowlist's sandbox can reach no name server, so its queries go to a stand-in."""
         namespace = self._namespace(caller.thread)
         if namespace not in self._resolvers:
             self._resolvers[namespace] = Resolver(namespace, self._job.policy.network.allow)
-        try:
-            theirs = socket.socket(fileno=libc.copy_descriptor(caller.process.pid, fd))
-        except OSError:
-            return
-        with theirs:
+        with self._socket_of(caller, fd, kind, namespace) as theirs:
             address, port = self._resolvers[namespace].address
             theirs.connect((address if theirs.family == socket.AF_INET else f"::ffff:{address}", port))
         raise Done
@@ -78,26 +74,36 @@ class Relaying:
             self._published.add(port)
         return ""
 
-    def take_over(self, caller: Caller, fd: int, client: Client, destination: Destination) -> None:
+    def take_over(self, caller: Caller, fd: int, kind: str, client: Client, to: Destination) -> None:
         namespace = self._namespace(caller.thread)
-        with self._listener.aside():
-            try:
-                theirs = socket.socket(fileno=libc.copy_descriptor(caller.process.pid, fd))
-            except OSError as error:
-                _do_without(client, destination, error)
+        with self._socket_of(caller, fd, kind, namespace) as theirs, self._listener.aside():
+            if theirs.type != socket.SOCK_STREAM or not takeover.is_unconnected(theirs):
                 return
-            with theirs:
-                if theirs.type != socket.SOCK_STREAM or not takeover.is_unconnected(theirs):
-                    return
-                if (
-                    self._proxy
-                    and destination.outside
-                    and not self._proxy.admits(destination.outside, destination.port)
-                ):
-                    raise PermissionError(errno.EACCES, "the host is not listed")
-                dial = self._dialler(caller, namespace, destination)
-                takeover.take_over(theirs, namespace, dial, partial(self._serve, client, destination, dial))
+            if self._proxy and to.outside and not self._proxy.admits(to.outside, to.port):
+                raise PermissionError(errno.EACCES, "the host is not listed")
+            dial = self._dialler(caller, namespace, to)
+            takeover.take_over(theirs, namespace, dial, partial(self._serve, client, to, dial))
         raise Done
+
+    def _socket_of(self, caller: Caller, fd: int, kind: str, namespace: Namespace) -> socket.socket:
+        """A second handle on the caller's socket.
+
+        Containers may forbid that. The caller then gets a new socket in its place, without the options
+        that it has set.
+        """
+        with suppress(OSError):
+            return socket.socket(fileno=libc.copy_descriptor(caller.process.pid, fd))
+        # A program may call connect() again. The kernel lists a TCP socket only once it has begun to connect.
+        inode = os.stat(f"/proc/{caller.thread}/fd/{fd}").st_ino
+        table = proc.read(f"{caller.thread}/net/tcp{'6' * ('v6' in kind)}") if "TCP" in kind else b""
+        if any(row.split()[9] == b"%d" % inode for row in table.splitlines()[1:]):
+            raise OSError(errno.EISCONN, "it is connected already")
+        flags = int(proc.read(f"{caller.thread}/fdinfo/{fd}").partition(b"flags:")[2].split()[0], 8)
+        family = socket.AF_UNIX if "UNIX" in kind else socket.AF_INET6 if "v6" in kind else socket.AF_INET
+        new = namespace.socket(family, socket.SOCK_DGRAM if "UDP" in kind else socket.SOCK_STREAM)
+        os.set_blocking(new.fileno(), not flags & os.O_NONBLOCK)
+        self._listener.replace_descriptor(caller.request, new.fileno(), fd, flags)
+        return new
 
     def _namespace(self, thread: int) -> Namespace:
         """A command can make namespaces of its own."""
@@ -155,17 +161,6 @@ def _is_persons(client: Client, to: Destination) -> bool:
     reached = _listeners(os.getpid() if to.outside else client.process.pid, to)
     commands = {each.inode for process in runs.everywhere() for each in listeners.held_by(process.host_pid)}
     return to.is_local and bool(reached) and reached.isdisjoint(commands)
-
-
-def _do_without(client: Client, to: Destination, error: OSError) -> None:
-    """Some containers forbid pidfd_getfd. The connection then goes its own way, unread."""
-    why = f"corral cannot take connections over here ({error.strerror})"
-    client.tell(f"{why}, so {to.outside or to.address} is not relayed")
-    if to.database:
-        try:
-            relay.admit_unread(client, to.database, why, client.process.is_alive)
-        except CorralError:
-            raise PermissionError(errno.EPERM, "refused") from None
 
 
 def _dial_address(namespace: Namespace, address: str, port: int) -> socket.socket:

@@ -84,7 +84,10 @@ def row(payload: bytes) -> list[str | None]:
 
 
 def error(message: str) -> bytes:
-    """1227 is "access denied". Clients cut a message off at 512 bytes."""
+    """1227 is "access denied"."""
     return (
-        b"\xff" + (1227).to_bytes(2, "little") + b"#42000" + message.encode("ascii", "backslashreplace")[:500]
+        b"\xff"
+        + (1227).to_bytes(2, "little")
+        + b"#42000"
+        + message.encode("ascii", "backslashreplace")[:2000]
     )
