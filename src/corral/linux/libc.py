@@ -1,4 +1,4 @@
-"""The system calls that `os` lacks. Each raises OSError."""
+"""The system calls that `os` lacks, at least in a Python built for an old C library. Each raises OSError."""
 
 import ctypes
 import errno
@@ -15,7 +15,8 @@ _MS_RDONLY, _MS_NOSUID, _MS_NODEV, _MS_NOEXEC = 1, 2, 4, 8
 _MS_REMOUNT, _MS_BIND, _MS_REC = 32, 4096, 16384
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 # Calls added since Linux 5.1 have one number on every architecture.
-_SYS_PIDFD_GETFD, _SYS_MOUNT_SETATTR = 438, 442
+_SYS_PIDFD_SEND_SIGNAL, _SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD, _SYS_MOUNT_SETATTR = 424, 434, 438, 442
+_MFD_CLOEXEC = 1
 
 _PR_SET_PDEATHSIG, _PR_GET_SECCOMP, _PR_CAPBSET_DROP = 1, 21, 24
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
@@ -45,9 +46,21 @@ def _prctl(option: int, value: int = 0) -> int:
     return call("prctl", option, value, 0, 0, 0)
 
 
+def memfd_create(name: str) -> int:
+    return call("memfd_create", name.encode(), _MFD_CLOEXEC)
+
+
+def pidfd_open(pid: int) -> int:
+    return syscall(_SYS_PIDFD_OPEN, pid, 0)
+
+
+def pidfd_send_signal(fd: int, number: int) -> None:
+    syscall(_SYS_PIDFD_SEND_SIGNAL, fd, number, None, 0)
+
+
 def copy_descriptor(pid: int, fd: int) -> int:
     """Duplicate another process's descriptor into this one. `pid` is not a thread's id."""
-    process = os.pidfd_open(pid)
+    process = pidfd_open(pid)
     try:
         return syscall(_SYS_PIDFD_GETFD, process, fd, 0)
     finally:

@@ -17,7 +17,7 @@ from corral.linux import proc
 
 _FORMAT = "1"
 _NS_GET_PARENT = 0xB702
-_KILL_SECONDS = 5
+KILL_SECONDS = 5
 
 
 class Process(NamedTuple):
@@ -74,23 +74,6 @@ class ProcessSet(NamedTuple):
             if pid in (0, self.leader):
                 break
         return pid == self.leader
-
-    def send_signal(self, root: int, number: int) -> list[int]:
-        members = self.members(root)
-        for pid in members:
-            with suppress(FileNotFoundError, ProcessLookupError):
-                fd = os.open(str(pid), os.O_RDONLY, dir_fd=root)
-                try:
-                    signal.pidfd_send_signal(fd, number)
-                finally:
-                    os.close(fd)
-        return members
-
-    def kill(self, root: int) -> None:
-        """Kill until none is left, since they may fork meanwhile."""
-        deadline = time.monotonic() + _KILL_SECONDS
-        while self.send_signal(root, signal.SIGKILL) and time.monotonic() < deadline:
-            time.sleep(0.005)
 
 
 def _folder_name() -> str:
@@ -191,7 +174,7 @@ def _describe(host_pid: int, *, own_numbers: bool) -> Process | None:
 def end_all(workspace: str) -> int:
     """Kill the processes of this workspace and of those inside it. Returns how many there were."""
     ended: set[int] = set()
-    deadline = time.monotonic() + _KILL_SECONDS
+    deadline = time.monotonic() + KILL_SECONDS
     while time.monotonic() < deadline and (alive := _processes(lambda its: locations.inside(its, workspace))):
         for process in alive:
             ended.add(process.host_pid)

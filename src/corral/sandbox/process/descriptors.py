@@ -88,7 +88,7 @@ class Descriptors:
         try:
             copy = _open_read_only(os.readlink(f"/proc/self/fd/{fd}"), status)
         except OSError:
-            copy = os.memfd_create("stdin")
+            copy = libc.memfd_create("stdin")
             while os.sendfile(copy, fd, os.lseek(copy, 0, os.SEEK_CUR), 1 << 30):
                 pass
         os.lseek(copy, os.lseek(fd, 0, os.SEEK_CUR), os.SEEK_SET)

@@ -30,6 +30,7 @@ from corral.sandbox.process.ipc import (
     fork,
     shell_exit_code,
 )
+from corral.sandbox.process.killing import kill_all, signal_all
 from corral.sandbox.terminal.lender import TerminalLender
 from corral.store.runs import ProcessSet
 
@@ -82,7 +83,7 @@ def lead(launch: Launch, supervisor: MessageSocket) -> None:
         supervisor.send(Started(pid, *tree))
         _Run(launch, pid, tree, supervisor, command, children).follow()
     except BaseException:
-        tree.kill(sandbox.proc)
+        kill_all(tree, sandbox.proc)
         raise
 
 
@@ -187,8 +188,8 @@ class _Run:
         return bool(self.tree.members(self.proc)) if self.tree.user_namespace else self.has_children
 
     def _terminate(self) -> None:
-        self.tree.send_signal(self.proc, signal.SIGTERM)
-        self.tree.send_signal(self.proc, signal.SIGCONT)
+        signal_all(self.tree, self.proc, signal.SIGTERM)
+        signal_all(self.tree, self.proc, signal.SIGCONT)
         deadline = time.monotonic() + _GRACE_SECONDS
         while self._anything_left() and time.monotonic() < deadline:
             time.sleep(0.01)
@@ -196,5 +197,5 @@ class _Run:
         self._kill()
 
     def _kill(self) -> None:
-        self.tree.kill(self.proc)
+        kill_all(self.tree, self.proc)
         self._reap()

@@ -10,6 +10,7 @@ from corral.linux import libc
 from corral.sandbox.job import SandboxInfo
 from corral.sandbox.process import descriptors, leader
 from corral.sandbox.process.ipc import Ended, MessageSocket, Notice, Started, fork
+from corral.sandbox.process.killing import kill_all
 from corral.sandbox.process.leader import Launch
 from corral.store import halt, runs
 
@@ -174,7 +175,7 @@ class _Supervisor:
         self.leader.close()
         self.lender.close()
         if self.tree:
-            self.tree.kill(self.sandbox.proc)
+            kill_all(self.tree, self.sandbox.proc)
 
 
 def _discard(pty: int) -> bool:

@@ -105,7 +105,7 @@ class Bubblewrap(Sandbox):
         self._open_own(shell)
         if self.init_pid:
             # The descriptors now keep this run's mounts. End the shell, so that the command does not see it.
-            gone = self.hold(os.pidfd_open(shell))
+            gone = self.hold(libc.pidfd_open(shell))
             self._close_temporary()
             libc.wait_for([gone], timeout=1)
             return

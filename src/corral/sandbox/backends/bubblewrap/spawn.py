@@ -53,7 +53,7 @@ class Program:
     def start(self, arguments: Sequence[str], stdin: int, passed: Sequence[int] = ()) -> "Building":
         """Have a sandbox built that lasts until `stdin` ends."""
         info, info_end = os.pipe()
-        shell = ["--chdir", "/", "--", self._bash, "--norc", "-c", _WAIT, "corral"]
+        shell = ["--new-session", "--chdir", "/", "--", self._bash, "--norc", "-c", _WAIT, "corral"]
         # bubblewrap holds `info` too: with no reader left, SIGPIPE would kill it and orphan its child.
         fds = {0: stdin} | {fd: fd for fd in (info, info_end, *passed)}
         try:
@@ -89,7 +89,7 @@ class Program:
         moves = fds | {1: output_end, 2: output_end}
         actions += [(os.POSIX_SPAWN_DUP2, source, target) for target, source in moves.items()]
         try:
-            pid = os.posix_spawn(self.path, [self.path, *arguments], {}, file_actions=actions, setsid=True)
+            pid = os.posix_spawn(self.path, [self.path, *arguments], {}, file_actions=actions, setpgroup=0)
         finally:
             os.close(output_end)
         ipc.collect_later(pid)
