@@ -18,9 +18,9 @@ import pymysql
 import redis
 
 from corral.sandbox.network.namespace import Namespace
-from tests.conftest import NOBODY
 from tests.support.waiting import wait_until
 
+NOBODY = 65534
 REMOTE = "192.0.2.1"
 NAMES = "db.test api.test other.test github.com api.github.com uploads.github.com"
 PASSWORD = "sesame"
