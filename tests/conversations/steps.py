@@ -21,6 +21,7 @@ class Step(NamedTuple):
         return self.tool, self.arguments | paths
 
     def worked(self, result):
+        result = re.sub(r"(?m)^corral: (allowed|in all).*", "", result)
         return not _FAILED.search(result) and bool(re.search(self.expected, result, re.MULTILINE))
 
 
