@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from corral.approval import Answer, HowToAsk, Question, refusal
 from corral.base import text
-from corral.base.confinement import call_guard, confinement
+from corral.base.confinement import PROBE, confinement
 from corral.base.errors import FAILED, REFUSED, CorralError, Refused
 from corral.model.calls import MAX_BYTES, ToolCall
 from corral.model.effects import Finding, Verdict
@@ -177,12 +177,24 @@ def _admit_inside_sandbox(act: Act, verdict: Verdict) -> None:
 
 
 def admit_by_guard(call: ToolCall) -> None:
-    """From inside the sandbox: have the outer gate judge, ask about and record a tool's call."""
+    """From inside the sandbox: have the outer gate judge, ask about and record a tool's call.
+
+    The call lies in a nameless file. The guard sees every ftruncate, and takes one to the length PROBE
+    as a message: it reads the file, and leaves its reply there instead.
+    """
+    from corral.linux import libc  # ctypes is slow to import, and no other hook call needs it
+
     request = call.encode()
     if len(request) > MAX_BYTES:
         raise CorralError(f"the call is larger than {text.size(MAX_BYTES)}", "Split it up.")
-    if message := json.loads(call_guard(request)):
-        raise Refused(message)
+    with open(libc.memfd_create("corral"), "r+b", buffering=0) as file:
+        file.write(request)
+        file.truncate(PROBE)
+        if file.seek(0, os.SEEK_END) == PROBE:
+            raise CorralError("the outer corral takes no calls, as in a dry run")
+        file.seek(0)
+        if message := json.load(file):
+            raise Refused(message)
 
 
 def _refuse_by_verdict(act: Act, verdict: Verdict) -> None:
