@@ -21,7 +21,7 @@ def is_approved(process: Process, effect: Effect, rule: str) -> bool:
     return any(
         _covers(permit.effect, effect, is_own=permit.is_for(process.argv))
         for permit in process.offered + process.permits
-        if permit.effect.circumstance != "put off"
+        if _was_decided(permit)
         and (rule == effect.rule or (permit.asked and permit.rule == rule))
         and _belongs_to(process, permit)
     )
@@ -49,6 +49,14 @@ def put_off(process: Process) -> list[Effect]:
         effect._replace(decision="ask", circumstance=None, database="unknown", reason=_UNREAD)
         for effect in dict.fromkeys(permit.effect for permit in waiting)
     ]
+
+
+def _was_decided(permit: Permit) -> bool:
+    """By a person, or by an allow in the policy. What passed on a guess has settled nothing."""
+    effect = permit.effect
+    return effect.circumstance != "put off" and (
+        permit.asked or (effect.definite and effect.decision != "allow")
+    )
 
 
 def _belongs_to(process: Process, permit: Permit) -> bool:

@@ -1,6 +1,5 @@
 """Opens a connection's TLS: the relay is the client to the server, and the server to the client."""
 
-import os
 import socket
 import ssl
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from ipaddress import ip_address
 
 from cryptography import x509
 
+from corral.linux import libc
 from corral.sandbox.network import authority, trust
 from corral.sandbox.network.authority import Authority
 from corral.wire.transport.link import End
@@ -99,7 +99,7 @@ def _server_context(pem: bytes, protocols: Sequence[str]) -> ssl.SSLContext:
     if protocols:
         context.set_alpn_protocols(protocols)
     # The ssl module loads a key only from a file. This one is on no disk.
-    with open(os.memfd_create("key"), "wb", buffering=0) as file:
+    with open(libc.memfd_create("key"), "wb", buffering=0) as file:
         file.write(pem)
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
     return context
