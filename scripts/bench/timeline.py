@@ -30,15 +30,15 @@ def _approve(bench):
     policy.write_text(_APPROVED)
 
 
-def _compare(bench, script, prepare="", rounds=5):
+def _compare(bench, script, prepare="", rounds=3):
     """Milliseconds bare and under corral, each after `prepare` has run outside it."""
     (bench.home / "work.sh").write_text(script)
     times = {"bash": [], bench.corral: []}
-    for _ in range(1 + rounds):
+    for _ in range(rounds):
         for runner, found in times.items():
-            bench.sh(f"{prepare}\nsync -f .")
+            bench.sh(prepare)
             found.append(bench.seconds([runner, "-c", f"bash {bench.home}/work.sh"]))
-    bare, guarded = (1000 * statistics.median(found[1:]) for found in times.values())
+    bare, guarded = (1000 * statistics.median(found) for found in times.values())
     return [f"{bare:,.0f}", f"{guarded:,.0f}", f"{guarded / bare:.2f}"]
 
 
@@ -54,9 +54,8 @@ def _npm_project(bench):
 def keeping(bench):
     _approve(bench)
     unpack, install = f"tar -xf {small_files(bench)}", _npm_project(bench)
-    shutil.copytree(bench.project / "node_modules", bench.home / "node_modules", symlinks=True)
-    count = sum(len(files) for *_, files in os.walk(bench.home / "node_modules"))
-    refill = f"rm -rf node_modules; cp -a {bench.home}/node_modules ."
+    count = sum(len(files) for *_, files in os.walk(bench.project / "node_modules"))
+    refill = f"[ -d node_modules ] || {install}"
     tester = bench.tools / "pytest"
     if not (tester / "bin/pytest").exists():
         subprocess.run([sys.executable, "-m", "venv", tester], check=True)
@@ -68,7 +67,7 @@ def keeping(bench):
         f"`npm ci` of {count:,} files": (install, "rm -rf node_modules"),
         "`npm ci` over an earlier install": (install, refill),
         "`rm -rf node_modules`": ("rm -rf node_modules", refill),
-        "A test suite of 500 tests": (f"{tester}/bin/pytest -q test_slow.py", "", 3),
+        "A test suite of 500 tests": (f"{tester}/bin/pytest -q test_slow.py",),
     }
     wanted = os.environ.get("ROWS", "")
     rows = [[name, *_compare(bench, *how)] for name, how in work.items() if wanted in name]

@@ -2,14 +2,13 @@
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from corral.base import locations
 from corral.timeline import state
 from corral.timeline.state import State
-from corral.timeline.trash import content
+from corral.timeline.trash import content, eviction
 
 ENDINGS = ("", "-wal", "-journal", "-shm")
 _MAGIC = b"SQLite format 3\0"
@@ -50,21 +49,21 @@ def same_data(one: Files, other: Files) -> bool:
         return False
 
 
-def _recovered(files: Files) -> str:
-    """The hash of a copy into which SQLite has folded the log, as any reader would."""
-    with tempfile.TemporaryDirectory(dir=locations.state_folder("trash")) as folder:
-        path = os.path.realpath(f"{folder}/copy")
+def _recovered(files: Files) -> list[tuple[int, str]]:
+    """The hashes of a copy into which SQLite has folded the log, as any reader would."""
+    folder = os.path.realpath(locations.state_folder("trash", f"check-{os.urandom(6).hex()}"))
+    try:
         for ending, found in zip(ENDINGS[:3], files, strict=False):
             if found:
-                with open(content.create(path + ending), "wb") as copy:
+                with open(content.create(f"{folder}/copy{ending}"), "wb") as copy:
                     state.write_content(found, copy.fileno())
-        with closing(sqlite3.connect(path)) as database:
+        with closing(sqlite3.connect(f"{folder}/copy")) as database:
             database.execute("PRAGMA trusted_schema = OFF")
             database.execute("PRAGMA schema_version").fetchall()
-        with open(path, "rb") as file:
-            return locations.sha256(
-                " ".join(f"{at}:{locations.sha256(block)}" for at, block in content.blocks(file.fileno()))
-            )
+        with open(f"{folder}/copy", "rb") as file:
+            return [(at, locations.sha256(block)) for at, block in content.blocks(file.fileno())]
+    finally:
+        eviction.remove_tree(folder)
 
 
 def has_log(found: State) -> bool:

@@ -10,6 +10,7 @@ import stat
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from threading import RLock
 from typing import Any, Literal, NamedTuple
 
@@ -30,6 +31,8 @@ from corral.timeline.trash.writer import CannotKeep, Writer
 
 _UNCONFIRMED_MOVES = 8
 _NOTES = 50
+# The command's next syscall waits for this many.
+_SETTLED_AT_ONCE = 100
 _BURST_NS = 10**7
 _UNWRITTEN_NS = 2 * 10**9
 # The text that a step leaves is kept for diffs and merges: this many files at once, the rest at its end.
@@ -379,17 +382,24 @@ class Recorder:
     def is_settled(self) -> bool:
         return not (self._pending or self._moves or self.git.is_watching)
 
+    @property
+    def is_bulky(self) -> bool:
+        """Whether so many files are pending that settling them would slow the command."""
+        return len(self._pending) > 10 * _SETTLED_AT_ONCE
+
     def settle(self, has_returned: Callable[[Any, float], bool]) -> None:
         """Note each pending file that is closed, if the syscall (of that age) that touched it is over."""
         with self._lock, _optional():
             self._confirm_moves()
             now = time.monotonic_ns()
             self._moves = [move for move in self._moves if now - move.time < 5 * 10**9]
-            for node in list(self._pending):
+            for node in list(islice(self._pending, _SETTLED_AT_ONCE)):
                 touch = self._touches[node]
                 if not has_returned(touch.syscall, (now - touch.time) / 1e9):
                     break
-                if not _may_be_written(node.path):
+                if _may_be_written(node.path):
+                    self._pending[node] = self._pending.pop(node)  # behind the others
+                else:
                     self._settle(node, with_text=self._texts < _EARLY_TEXTS)
             if self._unwritten and now - self._touches[next(iter(self._unwritten))].time > _UNWRITTEN_NS:
                 self._write_creations()

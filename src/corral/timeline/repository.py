@@ -1,12 +1,10 @@
 """A repository's refs, stashes and index, read and written by git so that it starts nothing else."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from corral.base import locations
 from corral.git import readonly
 from corral.model.scope import Scope
 from corral.timeline import state
@@ -36,10 +34,10 @@ class Repository(NamedTuple):
         return readonly.run(self.scope, [*place, *args], stdin=stdin, ok=ok, env=env)
 
     def feed(self, lines: Iterable[str], *args: str) -> str:
-        with tempfile.NamedTemporaryFile(dir=locations.state_folder("trash")) as file:
+        with open(os.memfd_create("input"), "wb") as file:
             file.write(os.fsencode("".join(lines)))
             file.flush()
-            return self.git(*args, stdin=file.name)
+            return self.git(*args, stdin=f"/proc/self/fd/{file.fileno()}")
 
     def _line_of(self, name: str) -> str:
         with suppress(OSError), state.opened(f"{self.git_dir}/{name}") as fd:

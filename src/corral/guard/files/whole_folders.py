@@ -5,7 +5,6 @@ the guard could have a question about one, this does nothing, and rm goes file b
 """
 
 import os
-import shutil
 from contextlib import closing, suppress
 
 from corral.base.locations import inside
@@ -57,6 +56,8 @@ class WholeFolders:
             if command.step.has_touched_inside(folder):
                 if not command.step.drop_made([folder, *contents.paths], source):
                     return
+                import shutil  # It brings the compression libraries.
+
                 shutil.rmtree(name, dir_fd=parent)
             elif tier := self._tier(caller, folder, contents, source):
                 command.step.take_tree(folder, contents.sizes, tier, source)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Files are settled once their step has paused this long. In a burst they are left for a while.
 _QUIET_SECONDS = 0.02
 _BURST_SECONDS = 2.0
+_BULK_SECONDS = 30.0
 _IDLE_SECONDS = 0.25
 # A thread that has been answered is through its syscall by then, however busy the machine.
 _SYSCALL_SECONDS = 1.0
@@ -90,13 +91,15 @@ class Steps:
                     if not step.held:
                         self._holding.remove(step)
                 # What is still pending after a while is held open, as a server's log is.
-                if quiet >= _IDLE_SECONDS and self._has_work.wait(_IDLE_SECONDS):
+                is_behind = any(step.is_bulky for step in self._running)
+                if quiet >= _IDLE_SECONDS and not is_behind and self._has_work.wait(_IDLE_SECONDS):
                     self._has_work.clear()
 
     def _settle(self, step: "Recorder") -> float:
         """Returns for how long the step has changed nothing."""
         quiet = (time.monotonic_ns() - step.last_change) / 1e9
         least_age = 0 if quiet >= _QUIET_SECONDS else _BURST_SECONDS
+        least_age = _BULK_SECONDS if step.is_bulky and quiet < _IDLE_SECONDS else least_age
         if not step.is_settled:
             step.settle(lambda syscall, age: age >= least_age and self._has_returned(syscall, age))
             if quiet >= _IDLE_SECONDS and self._has_returned(step.last_syscall, quiet):

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -44,6 +43,8 @@ def remove_tree(top: str) -> None:
             for path in (f"{folder}/{name}" for name in folders):
                 if not os.path.islink(path):
                     os.chmod(path, 0o700)
+    import shutil  # It brings the compression libraries, and most steps evict nothing.
+
     shutil.rmtree(top, ignore_errors=True)
 
 
