@@ -9,6 +9,7 @@ from pathlib import Path
 import guarded
 import scale
 import start
+import wire
 import timeline
 from measure import Bench
 
@@ -21,6 +22,9 @@ PARTS = {
     "rewind": timeline.rewinding,
     "scale": scale.growth,
     "git": scale.looks_at_git,
+    "queries": wire.queries,
+    "orm": wire.orm,
+    "dump": wire.dump,
 }
 
 tools, *chosen = sys.argv[1:]
