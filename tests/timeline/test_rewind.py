@@ -84,6 +84,19 @@ def test_each_bare_rewind_goes_one_step_back_and_takes_what_an_undo_left(project
         assert contents(project.path) == earlier
 
 
+def test_a_cache_that_was_filled_under_another_name_is_build_output(project):
+    before = contents(project.path)
+    first = run(project, "pytest -q", "echo 'def test_more(): ...' >> tests/test_app.py; pytest -q")
+    assert project.check("rm -r .pytest_cache")["decision"] == "allow"
+    assert [change["path"] for step in steps(project) for change in step["changes"]] == ["tests/test_app.py"]
+    project.corral("rewind", first, "--yes", check=True)
+    assert {
+        name: found
+        for name, found in contents(project.path).items()
+        if "__pycache__/test" not in name and name != "tests/__pycache__"
+    } == before
+
+
 def test_a_persons_work_stays_merged_or_with_the_earlier_version_beside_it(project):
     for name in ("apart", "same", "theirs"):
         project.write(name, LINES)

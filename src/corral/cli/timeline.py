@@ -144,7 +144,10 @@ def changes_command(
     """What some steps changed in all, as a diff. Other people's edits in between are left out."""
     loaded = load(options)
     wish = Wish(True, _paths(paths, loaded, first, conversation))
-    steps = _steps(loaded, Range(first or "", since, conversation or ""), wish)
+    try:
+        steps = _steps(loaded, Range(first or "", since, conversation or ""), wish)
+    except rewind.NothingToTakeBack:
+        raise CorralError("there are no such changes to show", history.SEE_TIMELINE) from None
     workspace, found = steps[0].workspace, diffs.review(history.compose(steps), wish.paths)
     if as_json:
         for change in found.files:

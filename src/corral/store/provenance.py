@@ -146,7 +146,10 @@ def moved_into(folder: str) -> dict[str, str]:
 
 
 def record(files: Iterable[tuple[str, str, Origin]], renames: Iterable[tuple[str, str, str]] = ()) -> None:
-    """Follow `renames` (old, new, stamp) in order, then note `files` (path, state, origin)."""
+    """Follow `renames` (old, new, stamp) in order, then note `files` (path, state, origin).
+
+    The stamp is empty for what the step itself made.
+    """
     now = time.time()
     rows = [(os.fsencode(path), state, made, " ".join(bases), now) for path, state, (made, bases) in files]
     try:
@@ -188,5 +191,5 @@ def _follow(connection: sqlite3.Connection, old: str, new: str, inode: str, now:
             values = (after + path[len(before) :], *rest)
             marks = ",".join("?" * len(values))
             connection.execute(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", values)
-    if not (origin and origin.made):
+    if inode and not (origin and origin.made):
         connection.execute("INSERT OR REPLACE INTO moves VALUES (?, ?, ?, ?)", (after, came_from, inode, now))

@@ -241,6 +241,10 @@ class ChangeSet:
         self.place(node, target.parent, target.name)
         node.mark, target.mark = line["t"], -line["t"]
         node.is_folder = line.get("folder", False)
+        # Tools fill a folder under a temporary name, and then rename it to that of their output.
+        for each in self.nodes(node) if line.get("into_output") else ():
+            if (edit := each.edit_by(author)) and each.edits[0] is edit and edit.packed_before is None:
+                edit.tier = "output"
         if line.get("exchange"):
             if author.is_chosen:
                 target.home = target.home or (target.parent, target.name)

@@ -103,6 +103,7 @@ class Plan:
                     self.notes.append(Line("failed", node.path, why=error.strerror or str(error)))
         self._make_room()
         self._plan_folders()
+        self._leave_new_paths()
 
     @property
     def is_empty(self) -> bool:
@@ -297,6 +298,16 @@ class Plan:
                     break
                 if folder is not node and folder in self.fixes and folder not in self.aside:
                     del self.fixes[folder]
+
+    def _leave_new_paths(self) -> None:
+        """What the steps created and has to stay keeps its name: it never had the earlier one before them."""
+        wanted = {
+            self._place(node) for node in (*self.moves, *self.changeset.displaced) if self._is_needed(node)
+        }
+        for node in [node for node in self.moves if node.edits and node not in self.fixes]:
+            is_new = node.edits[0].author.is_chosen and node.edits[0].packed_before is None
+            if is_new and (node.parent, node.name) not in wanted and self.present(node):
+                del self.moves[node]
 
     def _stays_as_output(self, node: Node) -> bool:
         """New build output may hold later work. It goes only with the new folder around it."""

@@ -309,7 +309,12 @@ class Recorder:
                 blob = state.digest(state.of_status(status)._replace(file=old))
                 origin = (origin or Origin(None)).edited_from(blob)
             line = {"type": "moving", "path": old, "to": new, "inode": status.st_ino}
-            line |= {"exchange": exchange, "loses": loses or exchange, "folder": stat.S_ISDIR(status.st_mode)}
+            line |= {
+                "exchange": exchange,
+                "loses": loses or exchange,
+                "folder": stat.S_ISDIR(status.st_mode),
+                "into_output": bool(source.output),
+            }
             others = [move for move in self._moves if (move.line["path"], move.line["to"]) != (old, new)]
             move = _Move(line, self._note_change(source.syscall), origin, is_output, bool(source.output))
             self._moves = [*others[1 - _UNCONFIRMED_MOVES :], move]
@@ -643,7 +648,7 @@ class Recorder:
         touch = self._touches.setdefault(node, _Touch(move.origin))
         stamp = provenance.stamp(new)
         if not move.from_output:
-            self._renames.append((old, new, stamp))
+            self._renames.append((old, new, "" if touch.is_made else stamp))
         elif not move.to_output and touch.origin is None and not replaces:
             self._promoted.append(new)
         if move.line["exchange"] or touch.is_made:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from corral.git import readonly
+from corral.linux import libc
 from corral.model.scope import Scope
 from corral.timeline import state
 
@@ -34,7 +35,7 @@ class Repository(NamedTuple):
         return readonly.run(self.scope, [*place, *args], stdin=stdin, ok=ok, env=env)
 
     def feed(self, lines: Iterable[str], *args: str) -> str:
-        with open(os.memfd_create("input"), "wb") as file:
+        with open(libc.memfd_create("input"), "wb") as file:
             file.write(os.fsencode("".join(lines)))
             file.flush()
             return self.git(*args, stdin=f"/proc/self/fd/{file.fileno()}")

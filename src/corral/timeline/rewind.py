@@ -30,6 +30,10 @@ _LOGGED_PATHS = 20
 _SEE_TRASH = "`corral trash` lists what can be undone."
 
 
+class NothingToTakeBack(CorralError):
+    """No step fits."""
+
+
 class Range(NamedTuple):
     """At most one is set. Without any, it is the last foreground step."""
 
@@ -88,7 +92,7 @@ def latest(policy: Policy, wish: Wish) -> Step:
         may_be_void = step.status == "undone" or step.header.get("tool") or step.is_version1
         if not may_be_void or any(Rewind([step], wish, policy).rehearse()):
             return step
-    raise CorralError(f"nothing to {word} in {text.short_path(workspace)}", SEE_TIMELINE)
+    raise NothingToTakeBack(f"nothing to {word} in {text.short_path(workspace)}", SEE_TIMELINE)
 
 
 def _latest_for_paths(workspace: str, wish: Wish, word: str) -> Step:
@@ -100,7 +104,7 @@ def _latest_for_paths(workspace: str, wish: Wish, word: str) -> Step:
             return step
         origins = (node.origin.rstrip("/") + rest for node, rest in map(changeset.nearest, wish.paths))
         wish = wish._replace(paths=tuple({*wish.paths, *origins}))
-    raise CorralError(f"nothing to {word}: the trash has no such id or path: {names}", _SEE_TRASH)
+    raise NothingToTakeBack(f"nothing to {word}: the trash has no such id or path: {names}", _SEE_TRASH)
 
 
 class Rewind:

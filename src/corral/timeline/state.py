@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from corral.linux import libc
 from corral.store import provenance
 from corral.timeline.trash import content
 
@@ -129,7 +130,7 @@ def reading(state: State) -> Iterator[int]:
         with opened(state.file) as fd:
             yield fd
         return
-    fd = os.memfd_create("content")
+    fd = libc.memfd_create("content")
     try:
         write_content(state, fd)
         yield fd
