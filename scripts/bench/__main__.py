@@ -9,8 +9,8 @@ from pathlib import Path
 import guarded
 import scale
 import start
-import wire
 import timeline
+import wire
 from measure import Bench
 
 PARTS = {
