@@ -239,7 +239,8 @@ class Session:
 
     def _look_up(self, sql: str) -> Table | None:
         backend = self._backend
-        was_open = backend.status & IN_TRANSACTION
+        # Changes to a table without transactions do not show in the status.
+        was_open = backend.status & IN_TRANSACTION or self._review.must_check_commit
         backend.send_own(sql)
         reply, rows = backend.own_reply()
         if backend.status & IN_TRANSACTION and not was_open:
