@@ -176,3 +176,8 @@ def test_one_workspace_can_be_followed_across_rotations(project):
         "echo two",
         None,
     ]
+
+    shipped = project.write("shipped.jsonl", project.corral("log", "--json").stdout)
+    project.corral(
+        "log", "--verify", "--partial", shipped, "--key", project.state / "keys/audit.pub", check=True
+    )

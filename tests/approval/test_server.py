@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from corral.approval import Question
+from corral import judge, policy
+from corral.approval import Answer, Question, requests
 from corral.model.policy import Policy
 from corral.model.scope import Scope
 from tests.support.approvals import Server, keygen, waiting
@@ -136,3 +137,14 @@ def test_a_missing_extra_is_a_plain_error(project, installed):
     project.policy("approval: {webhook: 'http://127.0.0.1:1'}")
     assert "httpx>=" in project.host(installed / "corral", "-c", DELETE).stderr
     assert list(installed.parent.glob("lib/*/*/corral/approval/server/static/page.js"))
+
+
+def test_the_history_goes_back_as_far_as_asked(here):
+    loaded = policy.load()
+    findings = judge.script("rm notes.txt", loaded, str(here.path)).findings
+    for number in range(60):
+        question = Question.about(f"rm notes.txt # {number}", str(here.path), findings, loaded)
+        requests.settle(requests.file(question, 60).id, Answer(False, "kim"))
+    with Server(here) as server:
+        first, second = server.overview(), server.call("GET", "/api/requests?history=250").json()
+    assert [(len(page["history"]), page["more"]) for page in (first, second)] == [(50, True), (60, False)]

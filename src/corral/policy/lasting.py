@@ -8,7 +8,6 @@ import json
 import os
 import time
 from contextlib import suppress
-from glob import escape, glob
 from typing import NamedTuple
 
 from corral.base import locations
@@ -16,6 +15,7 @@ from corral.base.errors import CorralError
 from corral.base.text import short_path
 from corral.model.policy import Policy
 from corral.policy import project
+from corral.store import files
 
 # In place of a rule's id: the subject is a path to write, or a host to reach.
 PATH, HOST = "path", "host"
@@ -61,9 +61,9 @@ def remove(rule_id: str, main_folder: str) -> None:
 
 def of(workspace: str | None) -> list[LastingRule]:
     """A workspace's rules, oldest first; with None, those of every project. A damaged file allows nothing."""
-    folder = escape(_folder(project.main_folder(workspace))) if workspace else f"{escape(_folder(''))}/*"
+    folders = [_folder(project.main_folder(workspace))] if workspace else files.listed(_folder(""))
     found = []
-    for path in glob(f"{folder}/*.json"):
+    for path in (path for folder in folders for path in files.listed(folder, ".json")):
         with suppress(OSError, ValueError, TypeError, RecursionError), open(path, "rb") as file:
             rule = LastingRule(**json.load(file))
             if all(isinstance(value, str) for value in rule) and os.path.samefile(rule.file, path):

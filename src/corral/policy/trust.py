@@ -7,7 +7,6 @@ least as strict as that copy.
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from glob import escape, glob
 
 from corral.base import locations
 from corral.base.errors import CorralError
@@ -18,6 +17,7 @@ from corral.policy import layer as layers
 from corral.policy import project, strictness
 from corral.policy.draft import Draft
 from corral.policy.layer import Layer
+from corral.store import files
 
 # Settings that are lists. Adding to the first kind tightens, and so does removing from the second.
 _GROWING = ("scope.hidden_env", "databases.servers")
@@ -47,7 +47,7 @@ def is_trusted(layer: Layer, machine: Sequence[Layer]) -> bool:
 def _trusted(layer: Layer) -> Iterator[Layer]:
     _upgrade(layer.path)
     _upgrade(f"{project.main_folder(os.path.dirname(layer.path))}/{FILE_NAME}")
-    for path in glob(f"{escape(os.path.dirname(_copy_of(layer.path)))}/*.yaml"):
+    for path in files.listed(os.path.dirname(_copy_of(layer.path)), ".yaml"):
         with suppress(CorralError):
             if copy := layers.read("workspace", path):
                 yield copy._replace(path=layer.path)

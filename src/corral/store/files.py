@@ -50,6 +50,14 @@ def read(path: str, what: str, hint: str = "", limit: int = 1_000_000) -> bytes:
         raise CorralError(f"cannot read {what}: {error.strerror}", hint) from None
 
 
+def listed(folder: str, suffix: str = "") -> list[str]:
+    """The paths in a folder, or none if it cannot be read. `glob` would cost every command a millisecond."""
+    try:
+        return sorted(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(suffix))
+    except OSError:
+        return []
+
+
 def write_durably(path: str, data: bytes) -> None:
     """Replace a file so that it survives a power cut."""
     locations.write_whole(path, data, sync=True)

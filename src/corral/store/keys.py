@@ -4,7 +4,6 @@ import os
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
-from glob import escape, glob
 from typing import NamedTuple
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -115,12 +114,15 @@ def remember(public: PublicKey) -> None:
 
 def remembered() -> list[PublicKey]:
     """The keys that were made here, or have signed here."""
-    return [*filter(None, map(_public_in, _stored(".known/*"))), *own().values()]
+    return [
+        *filter(None, map(_public_in, files.listed(f"{locations.state_dir()}/keys/.known"))),
+        *own().values(),
+    ]
 
 
 def own() -> dict[str, PublicKey]:
     """This user's private keys, by path."""
-    return {path: key for path in _stored("*") if (key := public_half(path))}
+    return {path: key for path in files.listed(f"{locations.state_dir()}/keys") if (key := public_half(path))}
 
 
 def public_half(path: str) -> PublicKey | None:
@@ -131,7 +133,3 @@ def _public_in(path: str) -> PublicKey | None:
     with suppress(OSError, CorralError), open(path, errors="replace") as file:
         return PublicKey.parse(file.readline())
     return None
-
-
-def _stored(pattern: str) -> list[str]:
-    return sorted(glob(f"{escape(locations.state_dir())}/keys/{pattern}"))
