@@ -245,6 +245,8 @@ def test_large_requests_fit_and_a_scripts_question_says_what_a_yes_covers(projec
             look(page, "script")
             press(page, "Approve all its deletions")
             assert command.wait(60) == 0
+            assert "deleted or replaced 1,500 files; to get them back: corral undo" in command.stderr.read()
+        expect(page.locator("#history li").first).to_contain_text(re.compile("Ran.*1,500 files", re.S))
 
 
 def test_a_runner_on_another_machine_gets_its_answer_and_its_lasting_rule(project, page, template, scratch):

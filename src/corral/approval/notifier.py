@@ -57,7 +57,7 @@ def _claim(request_id: str) -> list[Request] | None:
         near = [r for r in found.in_state("pending") if not r.remote and r.workspace == own.workspace]
         if any(abs(time.time() - request.notified) < _QUIET_SECONDS for request in near):
             return None
-        others = [r for r in near if r.id != own.id and not r.notified]
+        others = [r for r in near if r.id != own.id and not r.notified and r.since.age() < _QUIET_SECONDS]
         return [found.put(request._replace(notified=time.time())) for request in (own, *others)]
 
 
