@@ -10,9 +10,10 @@ from contextlib import suppress
 import pytest
 
 from corral import policy
-from corral.timeline import history, rewind
-from corral.timeline.plan import Wish
-from corral.timeline.rewind import Rewind
+from corral.timeline import history
+from corral.timeline.rewinding import rewind
+from corral.timeline.rewinding.plan import Wish
+from corral.timeline.rewinding.rewind import Rewind
 from tests.support.undo import Command, contents, git_state
 
 UNASKED = "rules:\n- {match: {risk: destructive}, decision: allow}\n"

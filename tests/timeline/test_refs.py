@@ -3,8 +3,9 @@ import os
 import pytest
 
 from corral import policy
-from corral.timeline import history, rewind
-from corral.timeline.plan import Wish
+from corral.timeline import history
+from corral.timeline.rewinding import rewind
+from corral.timeline.rewinding.plan import Wish
 from tests.support.undo import Command
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from corral import policy
-from corral.timeline import history, rewind, tools
-from corral.timeline.plan import Wish
+from corral.timeline import history, tools
+from corral.timeline.rewinding import rewind
+from corral.timeline.rewinding.plan import Wish
 from corral.timeline.trash import eviction, layout
 from tests.support.undo import Command, contents, tree
 

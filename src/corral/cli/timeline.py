@@ -18,11 +18,12 @@ from corral.cli.options import policy_options
 from corral.cli.undo import absolute, load, report_on, with_progress
 from corral.model.policy import Options, Policy
 from corral.store.audit.mask import mask
-from corral.timeline import diffs, history, report, review, rewind
+from corral.timeline import diffs, history, review
 from corral.timeline.history import Step
-from corral.timeline.plan import Wish
-from corral.timeline.report import Report
-from corral.timeline.rewind import Range, Rewind
+from corral.timeline.rewinding import report, rewind
+from corral.timeline.rewinding.plan import Wish
+from corral.timeline.rewinding.report import Report
+from corral.timeline.rewinding.rewind import Range, Rewind
 
 _COLOURS: dict[str, dict[str, Any]] = {
     "! ": {"fg": "yellow", "bold": True},

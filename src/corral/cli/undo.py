@@ -17,12 +17,13 @@ from corral.cli.options import policy_options
 from corral.model.policy import Options, Policy
 from corral.store.audit.append import Log
 from corral.store.audit.mask import mask
-from corral.timeline import changes, history, rewind
+from corral.timeline import changes, history
 from corral.timeline.changes import Change
 from corral.timeline.history import Step
-from corral.timeline.plan import Line, Wish
-from corral.timeline.report import Report, ago, brief, cannot_take_back
-from corral.timeline.rewind import Rewind
+from corral.timeline.rewinding import rewind
+from corral.timeline.rewinding.plan import Line, Wish
+from corral.timeline.rewinding.report import Report, ago, brief, cannot_take_back
+from corral.timeline.rewinding.rewind import Rewind
 from corral.timeline.trash import eviction, layout
 
 _LINES_PER_PROGRESS = 500

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from corral.base import text
-from corral.timeline import changes, git_watch, state
+from corral.timeline import changes, state
 from corral.timeline.changes import Change, Stretch
 from corral.timeline.history import Composed
-from corral.timeline.plan import Wish
+from corral.timeline.recording import git_watch
+from corral.timeline.rewinding.plan import Wish
 from corral.timeline.state import UNREAD, State
 
 _NO_NEWLINE = "\\ No newline at end of file"

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from corral.base.errors import CorralError
 from corral.timeline import disk, state
 from corral.timeline.changeset import Author, ChangeSet, Edit, Node, pack
+from corral.timeline.recording.summary import Summary
 from corral.timeline.state import UNREAD, State
-from corral.timeline.summary import Summary
 from corral.timeline.trash import journal, layout, version1
 from corral.timeline.trash.layout import Entry
 from corral.timeline.trash.lines import Record

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from corral.model.policy import Policy
 from corral.store.audit.mask import mask
-from corral.timeline import diffs, history, report
+from corral.timeline import diffs, history
 from corral.timeline.history import Step
-from corral.timeline.plan import Wish
-from corral.timeline.rewind import Rewind, of_conversation, step_named
+from corral.timeline.rewinding import report
+from corral.timeline.rewinding.plan import Wish
+from corral.timeline.rewinding.rewind import Rewind, of_conversation, step_named
 
 # The steps after a tool's that are searched for the next sight of its files.
 _HORIZON = 20

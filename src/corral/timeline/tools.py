@@ -15,8 +15,8 @@ from corral.store import provenance
 from corral.store.provenance import Origin
 from corral.timeline import disk, state
 from corral.timeline.changeset import Author, ChangeSet
+from corral.timeline.recording.summary import Summary
 from corral.timeline.state import State
-from corral.timeline.summary import Summary
 from corral.timeline.trash.layout import Tier
 from corral.timeline.trash.lines import Record
 from corral.timeline.trash.writer import CannotKeep, Writer

@@ -14,11 +14,12 @@ from corral.guard.files.zones import Zones
 from corral.guard.intercept.paths import beside
 from corral.guard.process.tree import Caller
 from corral.store import provenance
-from corral.timeline import open_files, trees
-from corral.timeline.recorder import Source
+from corral.timeline import open_files
+from corral.timeline.recording import trees
+from corral.timeline.recording.recorder import Source
+from corral.timeline.recording.trees import Contents
 from corral.timeline.trash.layout import Tier
 from corral.timeline.trash.writer import CannotKeep
-from corral.timeline.trees import Contents
 
 _RECURSIVE = frozenset({"-r", "-R", "-rf", "-Rf", "-fr", "-fR", "--recursive"})
 _FORCE = frozenset({"-f", "--force", "--"})

@@ -15,7 +15,7 @@ from corral.model.effects import Verdict, shown
 from corral.model.policy import Policy
 
 if TYPE_CHECKING:
-    from corral.timeline.recorder import Recorder
+    from corral.timeline.recording.recorder import Recorder
 
 _SET_ASIDE_SECONDS = 5
 _BEYOND_FILES = ("drop", "destroy", "kill", "format", "push", "publish", "send")

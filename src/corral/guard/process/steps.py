@@ -11,7 +11,7 @@ from corral.linux import proc
 from corral.model.policy import Policy
 
 if TYPE_CHECKING:
-    from corral.timeline.recorder import Recorder
+    from corral.timeline.recording.recorder import Recorder
 
 # Files are settled once their step has paused this long. In a burst they are left for a while.
 _QUIET_SECONDS = 0.02
@@ -40,7 +40,7 @@ class Steps:
     def begin(self, header: Callable[[], dict[str, Any]]) -> "Recorder":
         # Most commands change no file.
         from corral.timeline.open_files import Writers
-        from corral.timeline.recorder import Recorder
+        from corral.timeline.recording.recorder import Recorder
 
         def numbered() -> dict[str, Any]:
             fields = header()

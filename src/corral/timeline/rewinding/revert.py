@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from corral.store import provenance
-from corral.timeline import changes, databases, merge, state
+from corral.timeline import changes, databases, state
 from corral.timeline.changes import Stretch
 from corral.timeline.changeset import Edit, Node
+from corral.timeline.rewinding import merge
 from corral.timeline.state import UNREAD, State
 
 

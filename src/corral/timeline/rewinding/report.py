@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from corral.base import text
 from corral.store.audit.mask import mask
 from corral.timeline.history import Step
-from corral.timeline.plan import Line
+from corral.timeline.rewinding.plan import Line
 
 _LINES_SHOWN = 40
 _COMMAND_SHOWN = 60

@@ -10,7 +10,7 @@ from corral.base.locations import inside
 from corral.timeline import databases, history, state
 from corral.timeline.changeset import Edit, Node, Packed, pack, unpack
 from corral.timeline.history import Composed, Step
-from corral.timeline.revert import Reverted, Reverter
+from corral.timeline.rewinding.revert import Reverted, Reverter
 from corral.timeline.state import State
 
 Place = tuple[Node, str]

@@ -15,14 +15,15 @@ from corral.linux import proc
 from corral.model.policy import Policy
 from corral.store.audit.append import Log
 from corral.store.files import locked
-from corral.timeline import changes, databases, history, open_files, restore, state
+from corral.timeline import changes, databases, history, open_files, state
 from corral.timeline.changeset import Node
 from corral.timeline.history import SEE_TIMELINE, GitLine, Step
-from corral.timeline.plan import Line, Plan, Wish, restores_git
-from corral.timeline.recorder import Recorder
+from corral.timeline.recording.recorder import Recorder
 from corral.timeline.repository import Repository
-from corral.timeline.restore import Restorer
-from corral.timeline.restore_git import GitPlan
+from corral.timeline.rewinding import restore
+from corral.timeline.rewinding.plan import Line, Plan, Wish, restores_git
+from corral.timeline.rewinding.restore import Restorer
+from corral.timeline.rewinding.restore_git import GitPlan
 from corral.timeline.trash import content
 from corral.timeline.trash.lines import Record
 

@@ -13,7 +13,7 @@ refused, held   whether it was stopped half-way, and whether it left processes w
 
 from corral.timeline import changes
 from corral.timeline.changeset import ChangeSet
-from corral.timeline.git_watch import GitWatch
+from corral.timeline.recording.git_watch import GitWatch
 from corral.timeline.trash.layout import Tier
 from corral.timeline.trash.lines import Record
 

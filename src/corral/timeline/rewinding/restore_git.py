@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from corral.git.readonly import NoEvidence
 from corral.timeline import repository
-from corral.timeline.git_watch import place
 from corral.timeline.history import GitLine
-from corral.timeline.plan import Line, Wish
-from corral.timeline.recorder import Recorder
+from corral.timeline.recording.git_watch import place
+from corral.timeline.recording.recorder import Recorder
 from corral.timeline.repository import Refs, Repository, ref_in_words
+from corral.timeline.rewinding.plan import Line, Wish
 from corral.timeline.trash import lines
 from corral.timeline.trash.lines import Record
 from corral.timeline.trash.writer import CannotKeep

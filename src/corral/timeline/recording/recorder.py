@@ -21,9 +21,9 @@ from corral.store import provenance
 from corral.store.provenance import Origin
 from corral.timeline import databases, disk, state
 from corral.timeline.changeset import Author, ChangeSet, Edit, How, Kind, Node
-from corral.timeline.git_watch import GitWatch
+from corral.timeline.recording.git_watch import GitWatch
+from corral.timeline.recording.summary import Summary
 from corral.timeline.state import UNREAD, State
-from corral.timeline.summary import Summary
 from corral.timeline.trash import content
 from corral.timeline.trash.layout import TREE, Tier
 from corral.timeline.trash.lines import Record

@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 
-from corral.timeline import disk, state, trees
+from corral.timeline import disk, state
 from corral.timeline.changeset import Node
 from corral.timeline.disk import Spot
-from corral.timeline.plan import Fix, Line, Plan
-from corral.timeline.recorder import Recorder, Source
+from corral.timeline.recording import trees
+from corral.timeline.recording.recorder import Recorder, Source
+from corral.timeline.rewinding.plan import Fix, Line, Plan
 from corral.timeline.state import State
 from corral.timeline.trash.writer import CannotKeep
 

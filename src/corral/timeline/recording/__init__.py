@@ -1,0 +1,1 @@
+"""Writing a step while it runs."""

@@ -1,0 +1,1 @@
+"""Taking steps back: undo and rewind."""
