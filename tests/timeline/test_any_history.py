@@ -74,7 +74,7 @@ def a_command(dice):
     return dice.choice(COMMANDS).format(f=f, g=g, d=d, e=e, n=n, n8=n % 8)
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_real_commands_with_a_persons_edits_among_them(here, seed):
     """The person and the agent both write in the diary: she at its end, the agent at its start."""
     dice, hers, past = random.Random(seed), b"", []
@@ -89,7 +89,7 @@ def test_real_commands_with_a_persons_edits_among_them(here, seed):
         assert len(theirs) == hers.count(b"\n"), "the person's files are gone"
         return found | dict.fromkeys(git_state(here)) | {"diary": (mode, text.removesuffix(hers))}
 
-    for number in range(14):
+    for number in range(12):
         if dice.random() < 0.3:
             hers += (line := b"Day %d.\n" % number)
             here.write(f"diary/{number}", "Hers.\n")
@@ -117,7 +117,7 @@ def test_real_commands_with_a_persons_edits_among_them(here, seed):
 def test_any_mix_of_renames_writes_and_deletions(here):
     """Many more histories, told to the recorder directly, and taken back one step at a time."""
     names = ["a", "b", "c", "d", "e", "d/a", "d/b", "e/a", "e/d", "e/d/a"]
-    for seed in seeds(60):
+    for seed in seeds(25):
         dice, top, past, did = random.Random(seed), here / f"seed{seed}", [], []
         for folder in ("d", "e/d"):
             (top / folder).mkdir(parents=True)

@@ -42,7 +42,9 @@ def review(composed: Composed, paths: tuple[str, ...] = ()) -> Review:
     outward = [words for step in composed.chosen for words in step.summary["outward"]]
     unasked = [words for step in composed.chosen for words in step.summary.get("unasked", ())]
     gaps = [f"{name}: {why}" for name, why, _ in composed.gaps]
-    return Review(files, output, git_watch.in_words(*lines), outward, unasked, gaps)
+    return Review(
+        files, output, git_watch.in_words(lines, composed.chosen[0].workspace), outward, unasked, gaps
+    )
 
 
 def notes(found: Review) -> Iterator[str]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from corral.base.locations import inside
+from corral.base.text import short_path
 from corral.git import readonly
 from corral.linux import libc
 from corral.model.scope import Scope
@@ -113,3 +115,12 @@ def ref_in_words(name: str) -> str:
         if name.startswith(prefix):
             return f"{kind} {name[len(prefix) :]}"
     return name
+
+
+def where(git_dir: str, workspace: str) -> str:
+    """A repository in words. Empty for the workspace's own."""
+    for marker, kind in (("/worktrees/", "worktree"), ("/modules/", "submodule")):
+        if marker in git_dir.partition("/.git")[2]:
+            return f"{kind} {git_dir.rpartition(marker)[2]}"
+    checkout = git_dir.removesuffix("/.git")
+    return "" if inside(workspace, checkout) else f"repository {short_path(checkout, workspace)}"

@@ -16,7 +16,7 @@ from corral.timeline.recording.recorder import Source
 
 _REFS = ("HEAD", "packed-refs", "refs/", "logs/refs/", "reftable/tables.list")
 _KEPT = tuple(
-    """config MERGE_ CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD AUTO_MERGE SQUASH_MSG BISECT_ rebase-merge
+    """config MERGE_ CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD SQUASH_MSG BISECT_ rebase-merge
     rebase-apply sequencer shallow info/sparse-checkout gitdir locked worktrees modules""".split()
 )
 # Each folder in these is a git folder of its own.

@@ -17,7 +17,7 @@ In case corral is killed before it can write that line, a "git-start" line names
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -51,9 +51,14 @@ class GitWatch:
         self._writer = writer
         self._starts: dict[str, _Start] = {}
         self.checkout = False
+        self._records: list[Record] = []
+        self._has_failed = False
         # In words, for the step's summary.
-        self.changes: list[str] = []
         self.losses: list[str] = []
+
+    @property
+    def changes(self) -> list[str]:
+        return in_words(self._records, self._scope.workspace) + ["whatever git changed"] * self._has_failed
 
     @property
     def is_watching(self) -> bool:
@@ -104,7 +109,7 @@ class GitWatch:
                     self._compare(Repository(self._scope, git_dir), start, start.refs)
             except (OSError, CorralError, NoEvidence) as error:
                 diagnostics.note("cannot note git's changes", git_dir=git_dir, error=str(error))
-                self.changes.append("whatever git changed")
+                self._has_failed = True
                 self.losses.append("whatever git changed")
                 continue
             for path in start.files:
@@ -143,13 +148,13 @@ class GitWatch:
         held += [f"{old_head}^{{tree}}"] if old_head and old_head not in wanted else []
         needs_pack = losses or (self.checkout and index)
         self._writer().append(record | (self._pack(found, wanted, held) if needs_pack else {}))
-        self.changes += in_words(record)
+        self._records.append(record)
         self.losses += losses
 
     def _note_removed_worktree(self, gone: Repository, common: Repository, head: str) -> None:
         """Its folder in `.git` is kept like any other, but its commits may have no other name."""
         losses = [f"worktree {os.path.basename(gone.git_dir)}"]
-        record = {
+        record: Record = {
             "type": "git",
             "path": common.git_dir,
             "refs": {},
@@ -159,8 +164,9 @@ class GitWatch:
         }
         held = [oid for name, oid in common.refs().refs.items() if name != "HEAD"]
         pack = self._pack(common, [] if head.startswith("ref: ") else [head], held)
-        self._writer().append(record | {"stashes": [[], []], "checkout": False} | pack)
-        self.changes += losses
+        record |= {"stashes": [[], []], "checkout": False}
+        self._writer().append(record | pack)
+        self._records.append(record)
         self.losses += losses
 
     def _pack(self, found: Repository, wanted: list[str], held: list[str]) -> Record:
@@ -213,7 +219,7 @@ def _only_staged(found: Repository, index: dict[str, list[list[str]]], head: str
     return lost
 
 
-def in_words(*records: Record) -> list[str]:
+def in_words(records: Iterable[Record], workspace: str) -> list[str]:
     """What some "git" lines, oldest first, changed in all."""
     refs: dict[tuple[str, str], list[Any]] = {}
     index: dict[tuple[str, str], list[Any]] = {}
@@ -228,9 +234,15 @@ def in_words(*records: Record) -> list[str]:
         words += [
             f"{loss} removed" for loss in record["losses"] if "head" not in record and not record["checkout"]
         ]
-    for (_, name), (old, new) in refs.items():
+    for (git_dir, name), (old, new) in refs.items():
+        where = repository.where(git_dir, workspace)
+        if name == "HEAD" and old is None:
+            words.append(f"{where or 'repository'} created")
+            continue
         change = "created" if old is None else "deleted" if new is None else f"{place(old)} -> {place(new)}"
-        words += [f"{repository.ref_in_words(name)} {change}"] if old != new else []
+        words += (
+            [f"{repository.ref_in_words(name)} {change}" + (where and f" in {where}")] if old != new else []
+        )
     words += [
         f"stash ({message}) {'created' if n > 0 else 'dropped'}" for (_, message), n in stashes.items() if n
     ]

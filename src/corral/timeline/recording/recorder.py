@@ -19,9 +19,13 @@ from corral.base.errors import CorralError
 from corral.model.policy import Policy
 from corral.store import provenance
 from corral.store.provenance import Origin
-from corral.timeline import databases, disk, state
+from corral.timeline import databases, state
 from corral.timeline.changeset import Author, ChangeSet, Edit, How, Kind, Node
+from corral.timeline.recording import ownership
+from corral.timeline.recording.copies import Copies
 from corral.timeline.recording.git_watch import GitWatch
+from corral.timeline.recording.ownership import Ownership
+from corral.timeline.recording.renames import Announced, Rename
 from corral.timeline.recording.summary import Summary
 from corral.timeline.state import UNREAD, State
 from corral.timeline.trash import content
@@ -29,15 +33,15 @@ from corral.timeline.trash.layout import TREE, Tier
 from corral.timeline.trash.lines import Record
 from corral.timeline.trash.writer import CannotKeep, Writer
 
-_UNCONFIRMED_MOVES = 8
 _NOTES = 50
 # The command's next syscall waits for this many.
 _SETTLED_AT_ONCE = 100
+# Changes closer together than this need not each wake the thread that settles them.
 _BURST_NS = 10**7
+# How long the line of a creation may wait.
 _UNWRITTEN_NS = 2 * 10**9
 # The text that a step leaves is kept for diffs and merges: this many files at once, the rest at its end.
 _EARLY_TEXTS = 200
-_TEXT_BYTES = 64_000_000
 
 
 class Source(NamedTuple):
@@ -65,14 +69,6 @@ class _Touch:
         self.time = 0
 
 
-class _Move(NamedTuple):
-    line: Record
-    time: int
-    origin: Origin | None
-    from_output: bool
-    to_output: bool
-
-
 class Recorder:
     """Any thread may call it. It opens an entry only once there is something to write."""
 
@@ -89,13 +85,10 @@ class Recorder:
         self._lock = RLock()
         self._writer: Writer | None = None
         self._author = Author()
-        self._index = provenance.Index()
+        self._ownership = Ownership()
         self._summary = Summary()
-        self._texts = self._text_bytes = 0
-        self._moves: list[_Move] = []
-        self._renames: list[tuple[str, str, str]] = []
-        # Build output that was moved out of its place is a tool's work, and not a person's.
-        self._promoted: list[str] = []
+        self._copies = Copies(self._open)
+        self._renames = Announced()
         self.git = GitWatch(policy.scope, self._open)
         # A creation loses nothing, so its line can wait. Temporary files then never get one.
         self.defers_creations = True
@@ -113,7 +106,6 @@ class Recorder:
         self._unpublished: dict[Node, None] = {}
         # For each name that a file was renamed away from, that file. Editors save that way.
         self._vacated: dict[Node, Node] = {}
-        self._folder_times: dict[str, State] = {}
         self._unkept: set[Node] = set()
 
     # What the step has done so far
@@ -202,16 +194,8 @@ class Recorder:
         with self._lock, _optional():
             node, found = self._changes.at(path), state.at(path)
             if found and (node not in self._touches or node in self._unkept) and node not in self._pending:
-                before = found._replace(file="")
-                self._append(
-                    {
-                        "type": "before",
-                        "path": path,
-                        "how": "edit",
-                        "tier": self._tier(source, None),
-                        "state": before,
-                    }
-                )
+                line = {"type": "before", "path": path, "how": "edit", "tier": self._tier(source, None)}
+                self._append(line | {"state": found._replace(file="")})
                 self._touch(node, _Touch(None), source)
                 self._unkept.add(node)
 
@@ -236,7 +220,9 @@ class Recorder:
             first = edit.before
             needs_line = first is not None and first.size == UNREAD and how != "attributes"
         else:
-            origin = touch.origin if touch and not edit else None if edit else self._index.origin(path)
+            origin = (
+                touch.origin if touch and not edit else None if edit else self._ownership.index.origin(path)
+            )
             touch, needs_line = _Touch(origin), True
         if needs_line:
             tier, began = self._tier(source, touch.origin), time.monotonic_ns()
@@ -244,41 +230,13 @@ class Recorder:
                 small = found.size <= provenance.LARGEST_HASHED
                 found = found._replace(digest=state.digest(found) if small and how != "delete" else "")
                 touch.origin = (touch.origin or Origin(None)).edited_from(found.digest)
-            kept = self._store(found, how, "work" if tier == "git" else tier)
+            kept = self._copies.before(path, found, how, "work" if tier == "git" else tier)
             self._unkept.discard(node)
-            if how == "delete":
-                kept = self._with_folder_times(path, kept)
             self._append({"type": "before", "path": path, "how": how, "tier": tier, "state": kept}, began)
             if source.output and how == "delete":
                 self._summary.emptied.add(source.output)
             self.git.checkout = self.git.checkout or source.by_git
         self._touch(node, touch, source)
-
-    def _store(self, found: State, how: How, tier: Tier) -> State:
-        if not found.is_file:
-            return found
-        if how == "attributes":
-            return found._replace(size=UNREAD, file="")
-        writer = self._open()
-        try:
-            with state.opened(found.file) as fd:
-                return writer.store(fd, found, how, tier)
-        except PermissionError:
-            if how not in ("delete", "replace") or found.links > 1:
-                raise
-        writer.check_room(found.size, tier, found.size)
-        with state.opened(found.file, os.O_PATH) as fd:
-            if linked := writer.link(fd, found, tier):
-                return linked
-        raise CannotKeep("it cannot be read")
-
-    def _with_folder_times(self, path: str, kept: State) -> State:
-        """A folder comes back with the times that it had before its content was deleted."""
-        folder = path.rpartition("/")[0]
-        if folder and folder not in self._folder_times:
-            self._folder_times[folder] = state.of_status(os.lstat(folder))
-        first = self._folder_times.pop(path, kept)
-        return kept._replace(mtime=first.mtime, atime=first.atime)
 
     def moving(
         self,
@@ -299,7 +257,11 @@ class Recorder:
                     self.creating(new, source)
                 return
             node = self._changes.find(old)
-            origin = self._touches[node].origin if node and node in self._touches else self._index.origin(old)
+            origin = (
+                self._touches[node].origin
+                if node and node in self._touches
+                else self._ownership.index.origin(old)
+            )
             if (
                 stat.S_ISREG(status.st_mode)
                 and status.st_size <= state.LARGEST_TEXT
@@ -315,19 +277,19 @@ class Recorder:
                 "folder": stat.S_ISDIR(status.st_mode),
                 "into_output": bool(source.output),
             }
-            others = [move for move in self._moves if (move.line["path"], move.line["to"]) != (old, new)]
-            move = _Move(line, self._note_change(source.syscall), origin, is_output, bool(source.output))
-            self._moves = [*others[1 - _UNCONFIRMED_MOVES :], move]
+            self._renames.add(Rename(line, self._note_change(source.syscall), origin, is_output))
             self._open().append(line)
 
     def _is_draft(self, path: str) -> bool:
-        """Whether the step created the file, so that renaming it only puts content somewhere else."""
+        """Whether the step created the file, so that renaming it only puts content somewhere else.
+
+        That includes git's temporary files, which do not count as made.
+        """
         self._confirm_moves()
         node = self._changes.find(path)
-        is_new = (
-            node in self._pending and node not in self._vacated and node and not node.edits[0].packed_before
-        )
-        return self.made(path) or bool(is_new and node and len(node.edits) == 1)
+        if node and node in self._pending and node not in self._vacated and len(node.edits) == 1:
+            return node.edits[0].packed_before is None or self.made(path)
+        return self.made(path)
 
     def take_tree(self, path: str, sizes: list[int], tier: Tier, source: Source) -> None:
         """Keep a whole folder by moving it into the trash. Raises CannotKeep, or OSError."""
@@ -385,7 +347,7 @@ class Recorder:
 
     @property
     def is_settled(self) -> bool:
-        return not (self._pending or self._moves or self.git.is_watching)
+        return not (self._pending or self._renames.waiting or self.git.is_watching)
 
     @property
     def is_bulky(self) -> bool:
@@ -397,7 +359,7 @@ class Recorder:
         with self._lock, _optional():
             self._confirm_moves()
             now = time.monotonic_ns()
-            self._moves = [move for move in self._moves if now - move.time < 5 * 10**9]
+            self._renames.expire(now)
             for node in list(islice(self._pending, _SETTLED_AT_ONCE)):
                 touch = self._touches[node]
                 if not has_returned(touch.syscall, (now - touch.time) / 1e9):
@@ -405,7 +367,7 @@ class Recorder:
                 if _may_be_written(node.path):
                     self._pending[node] = self._pending.pop(node)  # behind the others
                 else:
-                    self._settle(node, with_text=self._texts < _EARLY_TEXTS)
+                    self._settle(node, with_text=self._copies.texts < _EARLY_TEXTS)
             if self._unwritten and now - self._touches[next(iter(self._unwritten))].time > _UNWRITTEN_NS:
                 self._write_creations()
             if self._writer and (self._pending or self.git.is_watching):
@@ -432,31 +394,8 @@ class Recorder:
     def _note_after(self, node: Node, found: State | None, *, with_text: bool = False) -> None:
         edit = node.edits[-1]
         if found and found.is_file:
-            before = edit.before
-            if before and before.size == UNREAD:
-                found = found._replace(size=UNREAD, file="")
-            elif before and (before.stamp, before.ctime) == (found.stamp, found.ctime) and before.size > 4096:
-                found = self._relative(before).with_attributes_of(found)
-            elif with_text and edit.tier != "output":
-                found = self._with_text(found)
-            else:
-                found = found._replace(file="")
+            found = self._copies.after(found, edit.before, with_text=with_text and edit.tier != "output")
         self._append({"type": "after", "path": node.path, "state": found})
-
-    def _relative(self, kept: State) -> State:
-        return kept._replace(file=os.path.basename(kept.file), delta=os.path.basename(kept.delta))
-
-    def _with_text(self, found: State) -> State:
-        """With its hash, and with its content if a diff, a merge or a database's check will need that."""
-        self._texts += 1
-        with suppress(OSError, CannotKeep), state.opened(found.file) as fd:
-            if found.size <= state.LARGEST_TEXT and self._text_bytes < _TEXT_BYTES:
-                data = os.pread(fd, found.size, 0)
-                self._text_bytes += len(data)
-                return self._open().store_bytes(data, found._replace(digest=provenance.blob_id(data)), "own")
-            if databases.has_log(found):
-                return self._open().store(fd, found, "edit", "own")
-        return found._replace(digest=state.digest(found), file="")
 
     def _is_as_left(self, edit: Edit, found: State | None) -> bool:
         left = edit.after
@@ -470,33 +409,18 @@ class Recorder:
             self._confirm_moves()
             nodes = {node.path: node for node in self._unpublished if not node.is_displaced}
             written = self._still_written([path for path, node in nodes.items() if node in self._pending])
-            rows = [row for path, node in nodes.items() if (row := self._row(path, node, path in written))]
+            rows = [
+                ownership.row(
+                    path,
+                    self._touches[node].origin,
+                    node.edits[-1] if node.edits else None,
+                    is_written=path in written,
+                )
+                for path, node in nodes.items()
+            ]
             # Those that are pending may change again.
             self._unpublished = {node: None for node in self._unpublished if node in self._pending}
-            renames, self._renames = self._renames, []
-            for folder in self._promoted:
-                paths = (
-                    [folder, *(entry.path for entry in disk.below(folder))]
-                    if os.path.isdir(folder)
-                    else [folder]
-                )
-                rows += [(path, provenance.stamp(path), Origin(time.time())) for path in paths]
-            self._promoted.clear()
-            if rows or renames:
-                provenance.record(rows, renames)
-            return bool(rows or renames)
-
-    def _row(self, path: str, node: Node, is_written: bool) -> tuple[str, str, Origin] | None:
-        origin, edit = self._touches[node].origin, node.edits[-1] if node.edits else None
-        if not (origin and (origin.made or origin.bases) and (stamp := provenance.stamp(path))):
-            return None
-        if edit is None or edit.is_open or is_written:
-            return path, provenance.while_open(stamp) if is_written and origin.made else stamp, origin
-        if not (left := edit.after) or left.size == UNREAD:
-            return None
-        if left.is_file:
-            return path, f"{left.inode} {left.size} {left.mtime}={left.digest}", origin
-        return path, stamp, origin
+            return self._ownership.publish(rows)
 
     def checkpoint(self) -> None:
         """Settle every path and forget it, so that a long undo runs in little memory."""
@@ -544,8 +468,8 @@ class Recorder:
             self._settle_all()
             self._pending = dict.fromkeys(self.held.values())
             self.publish()
-            self._pending = {}
-            self._index.close()
+            self._pending, self._renames = {}, Announced()
+            self._ownership.index.close()
             self._summary.add(self._changes, astray=refused)
             writer, notice = self._writer, ""
             if writer is None:
@@ -628,17 +552,11 @@ class Recorder:
         return "own" if origin and origin.made_in_last_day else "work"
 
     def _confirm_moves(self) -> None:
-        """Renames are announced before they run, and many fail: `mv` first tries without replacing."""
-        if not self._moves:
-            return
-        moves, self._moves = self._moves, []
-        for move in moves:
-            if _has_inode(move.line["path"], move.line["inode"]):
-                self._moves.append(move)
-            elif _has_inode(move.line["to"], move.line["inode"]):
-                self._follow(move)
+        if self._renames.waiting:
+            for rename in self._renames.happened():
+                self._follow(rename)
 
-    def _follow(self, move: _Move) -> None:
+    def _follow(self, move: Rename) -> None:
         old, new = move.line["path"], move.line["to"]
         line, replaces = move.line | {"type": "moved"}, self._changes.find(new) in self._touches
         with _optional():
@@ -646,14 +564,13 @@ class Recorder:
         line.setdefault("t", move.time)
         node = self._changes.apply(line, self._author)
         touch = self._touches.setdefault(node, _Touch(move.origin))
-        stamp = provenance.stamp(new)
         if not move.from_output:
-            self._renames.append((old, new, "" if touch.is_made else stamp))
-        elif not move.to_output and touch.origin is None and not replaces:
-            self._promoted.append(new)
+            self._ownership.renamed(old, new, is_made=touch.is_made)
+        elif not line["into_output"] and touch.origin is None and not replaces:
+            self._ownership.promoted(new)
         if move.line["exchange"] or touch.is_made:
             self._unpublished |= dict.fromkeys(n for n in self._changes.nodes(node) if n in self._touches)
-        elif not stamp.endswith("/"):
+        elif not line["folder"]:
             self._vacated[slot := self._changes.at(old)] = node
             self._touches[slot] = _Touch(move.origin)
 
@@ -671,12 +588,6 @@ def _state_if_reachable(path: str) -> State | None:
     with suppress(OSError):
         return state.at(path)
     return None
-
-
-def _has_inode(path: str, inode: int) -> bool:
-    with suppress(OSError):
-        return os.lstat(path).st_ino == inode
-    return False
 
 
 def _may_be_written(path: str) -> bool:

@@ -63,7 +63,7 @@ class Summary:
     def finished(self, git: GitWatch | None = None, *, refused: bool = False, held: bool = False) -> Record:
         git_changes, git_losses = (git.changes, git.losses) if git else ([], [])
         if self._in_git and not git_changes:
-            git_changes = ["git's own files"]
+            git_changes = ["its settings, or the state of a merge"]
         return {
             "changed": bool(self._count or self._output or git_changes or self._cleared),
             "lost": bool(self._files or git_losses or self._cleared),

@@ -15,7 +15,7 @@ from corral.linux import proc
 from corral.model.policy import Policy
 from corral.store.audit.append import Log
 from corral.store.files import locked
-from corral.timeline import changes, databases, history, open_files, state
+from corral.timeline import changes, databases, history, open_files, repository, state
 from corral.timeline.changeset import Node
 from corral.timeline.history import SEE_TIMELINE, GitLine, Step
 from corral.timeline.recording.recorder import Recorder
@@ -233,7 +233,10 @@ class Rewind:
                 lines = list(git.lines())
                 if step and (lines or any("pack" in line.record for line in changed)):
                     git.carry_out(step)
-                yield from lines
+                where = repository.where(node.path, self.workspace)
+                yield from (
+                    line._replace(name=f"{line.name} in {where}") if where else line for line in lines
+                )
             except (NoEvidence, OSError) as error:
                 why = f"git {error}" if isinstance(error, NoEvidence) else str(error.strerror)
                 yield Line("failed", node.path, why=f"{why}; `git reflog` may still know what was lost")
