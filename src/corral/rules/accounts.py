@@ -25,7 +25,8 @@ _WORDS: dict[Meaning, str] = {
         completions autocomplete retrieve read print watch wait peek""",
     "may read": """
         status info log logs version history events metrics stats usage top health ping doctor docs open
-        browse dashboard overview report summary details check plan preview tree du whois insights""",
+        browse dashboard overview report summary details check plan preview tree du whois insights desc
+        changelog summarize topology precheck analyze diagnose troubleshoot""",
     "deletes": """
         delete del d rm remove destroy drop purge prune wipe erase truncate flush clear empty terminate kill
         revoke uninstall unpublish unregister deregister undeploy teardown down reset unset expire yank""",
@@ -33,7 +34,10 @@ _WORDS: dict[Meaning, str] = {
         create new add set put patch update edit modify replace apply upload push publish send post write
         insert upsert pub copy cp move mv rename start stop restart reboot shutdown suspend resume pause
         cancel enable disable attach detach assign unassign grant invite rotate resize redeploy promote
-        activate deactivate approve reject merge close submit execute exec invoke install up buy pay""",
+        activate deactivate approve reject merge close submit execute exec invoke install up buy pay
+        cordon uncordon evict failover switchover demote rebuild reinstall poweroff poweron halt seal unseal
+        retry rerun resend redeliver replay reconcile renew regenerate invalidate roll abort dismiss
+        capture void kick select leave recreate reload revert""",
     "may change": """
         run build deploy release rollback rollout restore backup import export sync scale upgrade migrate
         transfer trigger lock unlock link unlink tag label clone fork comment review""",
@@ -41,7 +45,9 @@ _WORDS: dict[Meaning, str] = {
 _MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
 _READING_STARTS = ("list", "get", "describe", "show", "search", "validate", "download", "tail", "print")
 # As in `bucket-list`. Names end in the other reading words too often: `web-logs`.
-_READING_ENDINGS = ("list", "ls", "get", "show", "view", "describe", "info", "status")
+_READING_ENDINGS = "list ls get show view describe info status stats diff history tail versions".split()
+# Things that are only ever listed. They count in last place, where a verb would stand.
+_LISTINGS = "versions regions sizes zones locations quota quotas limits current me kubeconfig".split()
 # After another word, these are more often the name of a project or an environment.
 _ALSO_NAMES = ("docs", "preview", "dashboard", "report")
 _MAX_DEPTH = 6
@@ -82,6 +88,8 @@ def _verb(parsed: Parsed, *, verb_first: bool) -> Meaning | None:
         # After an unlisted option, `list` may be its value.
         if each and not (doubtful and at > 1) and not (at and operand in _ALSO_NAMES):
             found = each
+        if not found and operand in _LISTINGS and at == len(parsed.operands) - 1 and not doubtful:
+            found = "may read"
         if verb_first and not doubtful:
             break
     return found

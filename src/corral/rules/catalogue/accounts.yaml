@@ -48,6 +48,7 @@
     - $0 apps|app releases|errors
     - $0 auth token|docker
     - $0 config env|save|display
+    - $0 version update|upgrade
     - $0 deploy --build-only !--push
     - $0 ips private
     - $0 mpg|redis proxy|plans
@@ -123,6 +124,7 @@
   safe:
     - $0 init|start|stop|link|unlink|gen|services|test|telemetry
     - $0 db dump|pull|start|test|advisors
+    - $0 db remote changes
     - $0 migration|migrations|functions new|serve|fetch
     - $0 migration|migrations up|squash !--linked !--db-url
     - $0 seed !--linked
@@ -160,8 +162,8 @@
   style: verb-first
   carries: {remote: $0 ssh *}
   options: -c|--command= -i= -X= -d=
-  safe: [$0 api|auth|target|t|app|a|org|space|service|env|e|marketplace|m|oauth-token|config|apps|services|routes|
-         orgs|spaces|domains|stacks|buildpacks|tasks|plugins, $0 curl !-X !-d]
+  safe: [$0 api|auth|target|t|app|a|org|space|service|env|e|marketplace|m|oauth-token|config|apps|services|routes|s|
+         orgs|spaces|domains|stacks|buildpacks|tasks|plugins|service-key*|*-users|space-quota*|quota, $0 curl !-X !-d]
 - account: clever
   options: -a|--alias= --app=
   safe: [$0 activity|applications|accesslogs|console|diag|link|unlink|profile|make-default, $0 addon|domain|env|drain|service $]
@@ -175,7 +177,8 @@
     - sanity dataset|documents|deploy|undeploy|hook|users|cors|tokens|migration|graphql|backup
     - hasura metadata|migrate|seed|deploy
   safe:
-    - $0 init|dev|pull|link|configure|profile|apps|projects|services|environments|deployments|releases|ps|env|api-list $
+    - $0 init|dev|pull|link|configure|profile|apps|ps|env|api-list|*[!s]s $
+    - fastly config
     - nhost up|down|dev
     - fastly compute init|build|serve|pack
     - fastly profile
@@ -193,6 +196,8 @@
   safe:
     - $0 configure|init|dev|build|me|set-context|connection-string|cs
     - $0 auth token|env|profiles
+    - neonctl|neon auth|profile|env|link
+    - neonctl|neon config init
     - $0 org switch
     - pscale connect|shell
     - pscale branch schema
@@ -221,8 +226,18 @@
     - doctl databases|db connection|backups
     - doctl apps|app|a propose
     - doctl registry docker-config|kubernetes-manifest
-    - doctl compute droplet|d actions|backups|kernels|neighbors|snapshots
-    - hcloud server ip
+    - doctl compute droplet|d g|actions|backups|kernels|neighbors|snapshots
+    - doctl compute * g
+    - doctl invoice csv|pdf
+    - doctl registry repository|repo|r lt|lm
+    - doctl kubernetes|k8s options
+    - hcloud server ip|screenshot
+    - hcloud zone export-zonefile
+    - hcloud api !-X !--method
+    - vultr-cli account|regions $
+    - vultr-cli|civo kubernetes|k3s config
+    - ibmcloud ks cluster config
+    - exo zone
     - ibmcloud regions|plugins $
     - ibmcloud * *s $
     - ibmcloud plugin
@@ -268,6 +283,8 @@
     - gh skill|skills install|add
     - glab ci|pipeline trace|artifact|config
     - glab job artifact
+    - glab repo|project archive
+    - glab repo remote add
     - glab variable export
     - glab stack !sync
 - account:
@@ -278,6 +295,9 @@
     - $0 init|setup|me|who-am-i|console|diagnostic|configure|use|endpoint|token
     - circleci config|local|tests|update
     - circleci orb pack|process|source
+    - circleci policy fetch
+    - argo auth token
+    - tkn * export
     - drone|woodpecker-cli exec|fmt|jsonnet|starlark
     - sentry-cli releases propose-version
     - sentry-cli sourcemaps inject|resolve
@@ -314,7 +334,7 @@
 
 # Identity and secrets
 
-- account: auth0|okta|kcadm.sh|ory|tctl|boundary|ipa|samba-tool|m365|sf|sfdx|akeyless|conjur|bws|lpass|credstash|berglas
+- account: auth0|okta|okta-cli|kcadm.sh|ory|tctl|boundary|ipa|samba-tool|m365|sf|sfdx|akeyless|conjur|bws|lpass|credstash|berglas
   options: --tenant= -o|--target-org= --format=
   carries: {local: bws run}
   safe:
@@ -341,6 +361,8 @@
     - $0 kv export
     - $0 ... snapshot save
     - $0 operator members|key-status|diagnose
+    - $0 operator ... autopilot state
+    - consul intention match
     - nomad job init|allocs|deployments
     - nomad alloc fs|checks
     - nomad server members
@@ -350,6 +372,7 @@
   safe:
     - $0 run|exec|inject|setup|init|configure|export|env|me|unlock|lock|sync|generate|encode|scan|update|account|plugin
     - bw config
+    - bw send list|get|template
     - doppler|infisical secrets|projects|configs|environments|activity $
     - doppler secrets substitute
 
@@ -360,7 +383,7 @@
   style: verb-first
   safe: $0 environment|await_*|export_definitions|node_health_check|authenticate_user
 - account:
-    - rabbitmqadmin|rpk|nats|pulsar-admin|confluent|rhoas|temporal|etcdctl|patronictl|ceph|rbd|rados|radosgw-admin|pd|
+    - rabbitmqadmin|rpk|nats|nsc|pulsar-admin|confluent|rhoas|temporal|etcdctl|patronictl|ceph|rbd|rados|radosgw-admin|pd|
       kafkactl|kaf|mimirtool
     - celery control|call
     - prefect deploy|deployment|deployments|flow-run|work-pool|work-queue|block|variable|automation
@@ -369,7 +392,10 @@
   safe:
     - $0 context|profile|env|config $
     - nats sub|subscribe|context|ctx|rtt|cheat
-    - nats server|stream|consumer report
+    - nats server|stream|consumer report|subjects|state
+    - rpk cluster metadata
+    - pulsar-admin topics subscriptions|stats-*|peek-messages|partitioned-lookup
+    - temporal operator cluster system
     - rpk topic consume
     - kafkactl|kaf consume|config|topics|groups
     - rpk profile|container|generate
@@ -405,6 +431,8 @@
   carries: {local: terragrunt exec}
   safe:
     - $0 init|fmt|output|providers|graph|console|test|modules|metadata|state|workspace|env
+    - terraform stacks init|fmt|validate|list|providers-lock
+    - terraform stacks * list|show|watch|fetch
     - terragrunt hcl|hclfmt|hclvalidate|render|render-json|dag|catalog|scaffold|graph-dependencies|validate-inputs|*-info
     - terragrunt run|run-all|stack plan|init|validate|output|show|fmt|providers|generate|clean|version
     - terragrunt stack run plan|init|validate|output
@@ -423,11 +451,15 @@
     - azd auth|restore|template
     - zappa template
     - pulumi stack $
-    - pulumi stack output|select|export|graph|init
+    - pulumi stack output|select|unselect|export|graph|init|new
+    - pulumi package add|remove|gen-sdk|new
+    - pulumi policy new|install|analyze
+    - pulumi org set-default
     - pulumi|amplify|azd env select|checkout|get-values|new
     - azd env set
     - azd provision --preview
-    - amplify add|update
+    - amplify add|update|upgrade
+    - amplify * console
     - serverless|sls offline|create
     - serverless|sls invoke local
     - atmos terraform|helmfile init|output|generate|template
@@ -458,6 +490,7 @@
     - $0 auth can-i|whoami
     - $0 rollout status|history
     - $0 argo rollouts get|list|status
+    - $0 cnpg|cert-manager|minio|rabbitmq|kyverno|virt|directpv status|get|list|logs|report|info|version
     - oc adm top|inspect|must-gather|node-logs
 - account: helm|helmfile
   options: -n|--namespace= --kube-context= --kubeconfig= -f|--file= -e|--environment= -l|--selector=
@@ -470,14 +503,23 @@
     okteto|devspace
   options: -n|--namespace= --context= --kubeconfig= --server= --nodes= -a|--app=
   safe:
-    - $0 context|ctx|config|build|render|analyze|trace|profile|generate|gen|schema|diagnose|fix|connect|
+    # Some push what they build.
+    - flux build
+    - skaffold build --push=false
+    - devspace build --skip-push
+    - $0 context|ctx|config|render|analyze|trace|profile|generate|gen|schema|diagnose|fix|connect|
       disconnect|proxy-status|ps|proxy-config|pc|kubeconfig|dmesg|services|containers|envsubst|console|relogin
     - skaffold|devspace|okteto init
     - istioctl manifest generate
     - flux|kops export
-    - flux pull
+    - flux pull|debug|plugin
+    - argocd configure
     - argocd app manifests|resources
-    - argocd account can-i
+    - argocd appset generate
+    - argocd account can-i|bcrypt
+    - argocd admin export|initial-password|settings
+    - argocd admin * generate-*|kubeconfig|shards
+    - talosctl|rancher|vcluster *[!s]s|memory|time $
     - eksctl utils write-kubeconfig
 
 # Other services
@@ -512,7 +554,9 @@
     - astro deploy|deployment
     - gt submit
   options: -n|--namespace= -o|--output= --format= --profile= --context=
-  safe: $0 init|new|dev|build|render|template|generate|fmt|test|listen|pull|config|configure|context|profile|switch
+  # A plural on its own lists things.
+  safe: [$0 init|new|dev|build|render|template|generate|fmt|test|listen|pull|config|configure|context|profile|switch,
+         "$0 *[!s]s $"]
 
 - account: grpcurl * *
   options: -d= -H= -rpc-header= -import-path= -proto= -protoset= -cacert= -cert= -key= -authority= -max-time= -format=

@@ -42,10 +42,11 @@
         - $0 * describe*|list*|get*|head-*|batch-get-*|batch-describe-*|search*|
           lookup-*|select*|scan|query|ls|wait|tail|presign|filter-*|validate-*|estimate-*|simulate-*|preview-*|
           check-*|test-connection|test-event-pattern|test-metric-filter|test-dns-answer|test-render-*|
-          detect-*|download-*|view-*|decode-*|admin-get-*|admin-list-*|transact-get-items
+          detect-*|download-*|view-*|decode-*|admin-get-*|admin-list-*|transact-get-items|query-*|count-*|
+          is-*|batch-is-*|calculate-*
         - $0 configure|sso|sts|history
         - $0 s3 cp|sync s3://* !s3://* $
-        - $0 logs start-query|stop-query|start-live-tail
+        - $0 logs|cloudtrail start-query|stop-query|start-live-tail
         - $0 eks update-kubeconfig
         - $0 codeartifact login
         - $0 kms encrypt|decrypt|verify
@@ -71,7 +72,7 @@
 
 - programs: [gcloud]
   options: --project= --account= --configuration= --format= --filter= --zone= --region= --location= --verbosity=
-    --impersonate-service-account= --limit= --billing-project= --flatten= -q|--quiet -r|-R|--recursive --log-http
+    --impersonate-service-account= --limit= --billing-project= --flatten= --sql= -q|--quiet -r|-R|--recursive --log-http
   # To `storage rsync`, -n means --no-clobber and not, as to gsutil, a dry run.
   harmless: [$0 --dry-run, $0 help|topic|info|version|cheat-sheet|config|components|init|survey]
   rules:
@@ -92,7 +93,10 @@
           enable|cancel|patch|replace|rollback|pause|resume|suspend|set-*|add|add-*|scp|call|cp|mv|rsync
           list|list-*|describe|describe-*|get|get-*|read|tail|ls|cat|du|hash|log|logs|print-*|search|search-*|
           lookup|wait|wait-until*|access|browse|test-iam-permissions|tail-serial-port-output|stream-logs|
-          analyze-*|check-*|validate|sign-url|start-iap-tunnel
+          troubleshoot*|
+          analyze-*|check-*|validate|sign-url|start-iap-tunnel|show|open-console|test-ip
+        - $0 compute|dns|dataproc !images export
+        - $0 spanner databases execute-sql --sql=SELECT*|select*
         - $0 alpha|beta deploy * list|describe
         - $0 sql connect
         - $0 source repos clone

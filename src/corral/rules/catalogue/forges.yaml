@@ -21,7 +21,8 @@
         - $0 repo deploy-key|autolink|members delete|remove
         - gh codespace|cs ports visibility
         - glab opentofu|runner-controller * delete|unlock|revoke
-      unless: $0 alias|extension|ext|config
+      # glab's `archive` downloads one.
+      unless: [$0 alias|extension|ext|config, glab repo|project archive]
       verb: destroy
       risk: destructive
       reason: deletes, moves or exposes something on the forge

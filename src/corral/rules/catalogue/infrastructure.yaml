@@ -70,7 +70,7 @@
       passes: [pulumi stack ls, cdk synth, sam build]
     - id: infrastructure.deploy
       when:
-        - pulumi up|update
+        - pulumi up|update|watch
         - cdk|aws-cdk|cdktf deploy|bootstrap|watch
         - sam deploy|sync|publish
         - serverless|sls|sst|chalice|kamal|eb|zappa|copilot deploy|redeploy|rollback
@@ -131,6 +131,7 @@
         - op item|vault|document|user delete|remove|rm
         - bw|chamber delete
         - doppler|infisical * delete
+        - doppler login revoke|roll
         - consul kv|acl|config ... delete
         - consul leave|force-leave
         - consul snapshot restore
