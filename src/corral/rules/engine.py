@@ -70,7 +70,7 @@ def _by_patterns(call: Call, entry: Entry) -> list[Effect] | None:
         rest = patterns.first(rule.when, call.name, parsed)
         if rest is not None and patterns.first(rule.unless, call.name, parsed) is None:
             effect = call.effect(rule.id, (Target(shown(word)) for word in rest))
-            if rest and _made_earlier(call, entry, rule, parsed).issuperset(rest):
+            if _made_earlier(call, entry, rule, parsed):
                 return [own_work(effect, "removes what this command made")]
             return list(function(entry.refine)(call, parsed, effect)) if entry.refine else [effect]
     destructive = (rule for rule in map(registry.rule, entry.rules) if rule.risk == "destructive")
@@ -86,13 +86,19 @@ def own_work(effect: Effect, reason: str) -> Effect:
     return effect._replace(decision="allow", reason=reason, hint="", circumstance="own work")
 
 
-def _made_earlier(call: Call, entry: Entry, rule: Rule, parsed: Parsed) -> set[str]:
-    """The names of what is surely new: creating it succeeded, so the name was free."""
-    names: set[str] = set()
-    for argv, env in call.succeeded if rule.made_by else ():
+def _made_earlier(call: Call, entry: Entry, rule: Rule, parsed: Parsed) -> bool:
+    """Whether all that it removes is surely new: creating it succeeded, so the name was free."""
+    for create, remove in rule.made_by:
+        if (rest := patterns.first(remove, call.name, parsed)) is not None:
+            removed = {*rest, *parsed.values("--name")}
+            return bool(removed) and removed.issubset(_created(call, entry, create, parsed))
+    return False
+
+
+def _created(call: Call, entry: Entry, create: Iterable[str], parsed: Parsed) -> Iterator[str]:
+    for argv, env in call.succeeded:
         earlier = options.parse(argv[1:], entry.spec)
-        rest = patterns.first(rule.made_by, argv[0].rpartition("/")[2], earlier)
+        rest = patterns.first(create, argv[0].rpartition("/")[2], earlier)
         same_place = env == call.env and all(earlier.values(each) == parsed.values(each) for each in _PLACES)
         if rest is not None and same_place:
-            names.update(filter(known, earlier.values("--name")[:1] or rest[:1]))
-    return names
+            yield from filter(known, earlier.values("--name")[:1] or earlier.values("--tag") or rest[:1])

@@ -72,8 +72,6 @@ def printed(call: Call) -> list[str] | None:
 def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
     *command, end = action.words
     inner = call._replace(stdin=NO_INPUT)
-    if sweep := _as_recursive(search, action):
-        yield from (effect._replace(argv=call.argv) for effect in rules.of_call(inner._replace(argv=sweep)))
     if action.name.endswith("dir"):
         inner = inner._replace(cwd=None)
 
@@ -83,6 +81,9 @@ def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
 
     # Most commands only read, and for those the tree is not walked.
     effects = running([_ANY_FILE])
+    picks = expressions.required_names(search.expression, action)
+    sweep = [] if picks else _as_recursive(call, effects, search.starts)
+    yield from sweep
     verbs = ("move",) if sweep else ("move", "permissions")
     if not any(effect.risk == "destructive" or effect.verb in verbs for effect in effects):
         yield from effects
@@ -100,26 +101,32 @@ def _running(call: Call, search: Search, action: Node) -> Iterator[Effect]:
         yield effect._replace(argv=call.argv) if len(effect.argv) > len(command) + _MAX_SHOWN else effect
 
 
-def _as_recursive(search: Search, action: Node) -> tuple[str, ...]:
-    """`find src -exec chmod 644 {} +` as `chmod -R 644 src`, unless it picks the files by name."""
-    command = action.words[:-1] if action.name in RUNNING else ()
-    at = next((at for at, word in enumerate(command[:2]) if word.rpartition("/")[2] in _SWEEPING), None)
-    if at is None or command[-1] != "{}" or expressions.required_names(search.expression, action):
-        return ()
-    return (*command[: at + 1], "-R", *command[at + 1 : -1], *search.starts)
+def _as_recursive(call: Call, effects: list[Effect], starts: Sequence[str]) -> list[Effect]:
+    """`chmod 644 {}` on everything in a folder, as `chmod -R 644 FOLDER`. `effects` are those on one file."""
+    commands = dict.fromkeys(effect.argv for effect in effects if effect.verb == "permissions")
+    return [
+        effect._replace(argv=call.argv)
+        for program, *args in commands
+        if program.rpartition("/")[2] in _SWEEPING and args[-1:] == [_ANY_FILE]
+        for effect in rules.of_call(call._replace(argv=(program, "-R", *args[:-1], *starts)))
+    ]
 
 
-def sweep_through_xargs(call: Call, command: Sequence[str]) -> Iterator[Effect]:
+def sweep_through_xargs(call: Call, command: Sequence[str]) -> list[Effect]:
     """`find src | xargs chmod 644`, where `call` is the xargs."""
     producers = call.stdin.producers
-    if len(producers) == 1 and producers[0][0] == "find":
-        words = [word for word in producers[0] if word not in PRINTING]
-        finding = call._replace(argv=(*words, "-exec", *command, *["{}"] * ("{}" not in command), "+"))
-        search = _search(finding)
-        if sweep := _as_recursive(search, search.expression.leaves()[-1]):
-            yield from (
-                effect._replace(argv=call.argv) for effect in rules.of_call(call._replace(argv=sweep))
-            )
+    if len(producers) != 1 or producers[0][0] != "find" or not _may_sweep(command):
+        return []
+    words = [word for word in producers[0] if word not in PRINTING]
+    search = _search(call._replace(argv=(*words, "-print")))
+    if expressions.required_names(search.expression, search.expression.leaves()[-1]):
+        return []
+    argv = [word.replace("{}", _ANY_FILE) for word in command] + [_ANY_FILE] * ("{}" not in "".join(command))
+    return _as_recursive(call, rules.of_call(call._replace(argv=tuple(argv), stdin=NO_INPUT)), search.starts)
+
+
+def _may_sweep(command: Sequence[str]) -> bool:
+    return any(name in word for word in command for name in _SWEEPING)
 
 
 def _hit(call: Call, search: Search, action: Node, *, changes: bool = False) -> list[str]:
@@ -214,6 +221,9 @@ def fd(call: Call) -> Iterator[Effect]:
         command.append("{}")
     for mark in placeholders[1:]:
         command = [word.replace(mark, placeholder(mark)) for word in command]
+    if _may_sweep(command) and endings == [""] and parsed.operands[:1] in ((), (".",), ("",)):
+        one = call._replace(argv=tuple(word.replace("{}", _ANY_FILE) for word in command), stdin=NO_INPUT)
+        yield from _as_recursive(call, rules.of_call(one), parsed.operands[1:] or (".",))
     for file in files if command else ():
         argv = tuple(word.replace("{}", file) for word in command)
         yield from rules.of_call(call._replace(argv=argv, stdin=NO_INPUT))

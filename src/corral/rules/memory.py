@@ -56,8 +56,8 @@ class Memory:
                     self.changed_ignores.add(path)
 
     def _spoil_backups(self, path: str) -> None:
-        if self.backups:
-            self.backups = {copy: old for copy, old in self.backups.items() if not inside(copy, path or "/")}
+        for copy in [copy for copy in self.backups if inside(copy, path or "/") or inside(path, copy)]:
+            del self.backups[copy]
 
     def _add(self, path: str) -> None:
         while path and path != "/":

@@ -25,7 +25,8 @@ class Rule(NamedTuple):
     when: tuple[str, ...]
     unless: tuple[str, ...]
     # Patterns of the commands that create what this rule is about.
-    made_by: tuple[str, ...]
+    # Pairs: the patterns that create a kind of thing, and those that remove it.
+    made_by: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...]
 
 
 class Entry(NamedTuple):

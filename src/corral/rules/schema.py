@@ -164,6 +164,12 @@ def _carries(fields: _Fields) -> tuple[tuple[str, tuple[str, ...]], ...]:
     return tuple((kind, kinds.patterns(kind)) for kind in kinds.nodes)
 
 
+def _made_by(fields: _Fields) -> tuple[tuple[tuple[str, ...], tuple[str, ...]], ...]:
+    nodes = _items(fields.nodes.get("made_by"), fields.path)
+    pairs = (_Fields(node, fields.path, ("create", "remove")) for node in nodes)
+    return tuple((pair.patterns("create"), pair.patterns("remove")) for pair in pairs)
+
+
 def _programs(fields: _Fields, patterns: list[str]) -> tuple[str, ...]:
     """Those that the entry lists, and those that its patterns start with."""
     listed = fields.texts("programs")
@@ -186,6 +192,6 @@ def _rule(node: yaml.Node, path: str) -> Described:
         decision=fields.chosen("decision", decision, DECISIONS) if decision else None,
         when=when,
         unless=fields.patterns("unless"),
-        made_by=fields.patterns("made_by"),
+        made_by=_made_by(fields),
     )
     return Described(rule, fields.text("safer"), fields.texts("stops"), fields.texts("passes"), fields.where)

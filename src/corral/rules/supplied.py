@@ -18,7 +18,7 @@ _REMOTE_COPIERS = ("scp", "sftp", "rsync", "aws", "gsutil", "gcloud", "rclone", 
 FILLING = frozenset(
     (*_DOWNLOADERS, *_REMOTE_COPIERS, "cp", "ln", "mv", "install", "tee", "dd", "gunzip", "unxz")
 )
-_PLAIN_COPY = {"-p", "-a", "-f", "-v", "--"}
+_PLAIN_COPY = "-pafvrR"
 _MAX_WORDS = 50
 _STDIN = ("/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 _DOWNLOADER = (
@@ -99,8 +99,8 @@ def remember(call: Call, effects: list[Effect]) -> None:
     written = (effect for effect in effects if effect.verb != "read")
     paths = [target.path for effect in written for target in effect.targets if target.path]
     operands = [word for word in call.args if not word.startswith("-")]
-    flags = set(call.args) - set(operands)
-    if call.name == "cp" and call.certain and len(paths) == 1 and len(operands) == 2 and flags <= _PLAIN_COPY:
+    is_plain = not "".join(set(call.args) - set(operands)).strip(_PLAIN_COPY)
+    if call.name == "cp" and call.certain and len(paths) == 1 and len(operands) == 2 and is_plain:
         source = call.target(operands[0], follow=True).path
         if source and call.world.exists(source):
             memory.backups[paths[0]] = source

@@ -207,7 +207,7 @@ def _mapfile(argv: Argv, expander: Expander) -> Flow:
 
 
 def _read(argv: Argv, expander: Expander, fresh_input: bool) -> Flow:
-    expander.walk.pauses += 1
+    expander.walk.pauses += not expander.context.stdin.is_endless()
     flags, names = _options(argv, "adinNptu")
     lines = _lines(flags, expander.context) if fresh_input else None
     values = _fields(lines[0], flags, names, expander) if lines else None

@@ -140,6 +140,8 @@ def _program(walk: Walker, argv: Argv, state: State, context: Context) -> Flow:
             masked(printed) if printed is not None and (context.exact or not printed) else None
         )
     walk.pauses += name in ("sleep", "wait")
+    walk.jobs += name == "setsid" and not {"-f", "--fork"}.isdisjoint(argv[1:2])
+    name = argv[1] if name in ("env", "/usr/bin/env") and argv[1:] in (("true",), ("false",)) else name
     if name.startswith(("/bin/", "/usr/bin/")):
         name = name.rpartition("/")[2]
     if name in ("test", "["):

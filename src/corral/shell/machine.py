@@ -7,6 +7,8 @@ from corral.shell.limits import Budget
 
 Argv = tuple[str, ...]
 
+_ENDLESS_FILES = ("/dev/urandom", "/dev/random")
+
 
 class Input(NamedTuple):
     """A command's stdin."""
@@ -17,6 +19,10 @@ class Input(NamedTuple):
     file: str | None = None
     # The commands upstream in its pipeline, the first one first.
     producers: tuple[Argv, ...] = ()
+
+    def is_endless(self) -> bool:
+        """Whether another line is always ready."""
+        return self.file in _ENDLESS_FILES or [argv[0] for argv in self.producers] == ["yes"]
 
 
 NO_INPUT = Input()

@@ -342,7 +342,8 @@ class Walk:
 
         jobs, pauses = self.jobs, self.pauses
         self._repeated(once, states, set())
-        if not ends and not jumps and self.jobs > jobs and self.pauses == pauses:
+        is_endless = not ends or context.stdin.is_endless()
+        if is_endless and not jumps and self.jobs > jobs and self.pauses == pauses:
             self.machine.report(self.command(("while",), states[0], context), "shell.fork-bomb")
         return either(distinct(ends + jumps))
 

@@ -42,7 +42,11 @@
         - $0 container|image|pod rm|remove -f|--force|--all|--volumes
         - $0 rm|rmi ... $?
         - $0 container|image|pod|network rm|remove ... $?
-      made_by: [$0 run|create --name !--replace, $0 container run|create --name !--replace]
+      made_by:
+        - create: [$0 run|create --name !--replace, $0 container run|create --name !--replace]
+          remove: [$0 rm, $0 container rm|remove]
+        - create: [$0 build --tag !--output, $0 image build --tag !--output]
+          remove: [$0 rmi, $0 image rm|remove]
       # Not the container that the same command starts: `id=$(docker run -d ...)`.
       unless: [docker-compose|podman-compose rm, $0 rm *$(docker*run*|*$(podman*run* $]
       verb: destroy
@@ -226,7 +230,8 @@
       stops: [helm upgrade --install web ./chart]
       passes: [helm upgrade web ./chart --dry-run=server, helm lint ./chart, helm dependency update]
 
-- harmless:
+- options: --name=
+  harmless:
     - argocd|eksctl|flux|istioctl|kubeadm|clusterctl --dry-run
     - kapp --diff-run
     - flux --export
@@ -249,6 +254,9 @@
         - nomad job|alloc stop
         - nomad node drain
         - nomad volume|namespace|var delete|purge|deregister
+      made_by:
+        - {create: kind create cluster, remove: kind delete cluster !-n}
+        - {create: k3d cluster create, remove: k3d cluster delete !-a !--all !-c !--config}
       verb: destroy
       risk: destructive
       reason: deletes a cluster, or what is deployed in one

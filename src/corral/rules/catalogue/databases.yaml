@@ -123,7 +123,7 @@
         - cbt deletetable|deleteallrows|deleteinstance|deletefamily
         - couchbase-cli bucket-delete|bucket-flush
         - memflush|memcflush ...
-      made_by: createdb
+      made_by: [{create: createdb, remove: dropdb}]
       verb: drop
       risk: destructive
       reason: drops a database, or the data in one

@@ -44,7 +44,8 @@
      ls, stat, file, diff, cmp, du, tree, code, open, xdg-open, tsc,
      wc, basename, dirname, ag, ack, egrep, fgrep, zgrep, pgrep, pidof, ps, logger, notify-send, say,
      wall, cowsay, figlet, "yes", expr, jq, history, locate, compgen, complete, just, task, ninja, pytest, apt, apt-get,
-     getent, id, apt-cache, dpkg, dnf, yum, apk, pacman, brew, pip, pip3, claude, codex, gemini, llm]
+     last, lastb, explainshell, getent, id,
+     apt-cache, dpkg, dnf, yum, apk, pacman, brew, pip, pip3, claude, codex, gemini, llm]
   passes: [echo git push -f, which rm src, tldr git push, pytest -k rm tests]
 
 # Privileges

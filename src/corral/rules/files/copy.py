@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from corral.base.locations import inside
 from corral.evidence.survey import place
 from corral.model.effects import Effect, Target, known, placeholder
 from corral.rules.call import Call
@@ -60,9 +61,12 @@ def cp(call: Call) -> Iterator[Effect]:
 
 def _restores(call: Call, pairs: list[tuple[str, str]]) -> bool:
     """Whether each source is a backup that this command line took of its destination."""
-    backups = call.memory.backups
+    backups = call.memory.backups.items()
     paths = [(call.target(old, follow=True).path, call.target(new, follow=True).path) for old, new in pairs]
-    return bool(backups) and all(old in backups and backups[old] == new for old, new in paths)
+    return bool(backups) and all(
+        old and any(inside(old, copy) and new == original + old[len(copy) :] for copy, original in backups)
+        for old, new in paths
+    )
 
 
 def landing(

@@ -275,6 +275,13 @@ def rewrite(git: Command) -> Iterator[Effect]:
             yield from git.running(script, anywhere=True)
 
 
+def history(git: Command) -> Iterator[Effect]:
+    """Its other subcommands keep the changes of every commit."""
+    git.earlier.head = None
+    if git.args[:1] == ["drop"]:
+        yield from rewrite(git)
+
+
 def notes(git: Command) -> Iterator[Effect]:
     if git.parse("--ref= -m|--message= -F|--file=").operands[:1] == ("remove",) and not git.in_scratch():
         yield git.effect("git.notes-remove")

@@ -31,6 +31,7 @@ READERS: dict[str, Callable[[Command], Iterator[Effect]]] = {
     "clean": tree.clean,
     "commit": refs.commit,
     "config": settings.config,
+    "history": refs.history,
     "mv": tree.mv,
     "notes": refs.notes,
     "read-tree": tree.read_tree,

@@ -12,7 +12,10 @@ _DELETING = (
     r"DELETE :9200/_(?!search|pit|async_search).*",
     r"DELETE .*/_(snapshot|data_stream|index_template|all)(/.*)?",
     r"\w+ .*/_(delete_by_query|update_by_query|purge)",
-    r"POST .*/_snapshot/.*/_(restore|cleanup)",
+    r"POST (.*/_snapshot/.*/_(restore|cleanup)|:9200/[^/]+/_close)",
+    # Quickwit, Marqo, Druid, Pinot and Fuseki
+    r"(DELETE :(7280|8882)(/api/v1)?/indexes/[^/]+|PUT :7280/api/v1/indexes/[^/]+/clear)",
+    r"DELETE :(\d*/druid/.*|9000/(tables|segments|schemas)/.*|\d*/\$/datasets/.*)",
     # Meilisearch, Typesense, Qdrant, Chroma, Weaviate and Milvus
     r"DELETE :7700/(indexes/[^/]+(/documents|/settings)?|keys/.*|tasks)",
     r"POST :7700/(indexes/[^/]+/documents/delete(-batch)?|swap-indexes)",
@@ -32,6 +35,9 @@ _DELETING = (
     r"DELETE :(8500|8200|4646)/v1/.*",
     r"(POST|PUT) :8200/v1/(sys/seal|.*/destroy/.*)",
     r"(DELETE :2379/v2/keys.*|POST :2379/v3\w*/kv/deleterange)",
+    # Pulsar, NSQ and Keycloak
+    r"DELETE :\d*(/admin/v[23]/(persistent|namespaces|tenants)/.*|(/auth)?/admin/realms/[^/]+)",
+    r"POST :41[56]1/(topic|channel)/(delete|empty)",
     # RabbitMQ; Kafka's REST proxy, Connect and schema registry
     r"DELETE :15672/api/.*",
     r"DELETE :808[123]/(subjects|connectors|(v3/clusters/.*/)?topics)/.*",
@@ -51,6 +57,9 @@ _BY_CONTENT = {
 }
 # ClickHouse and InfluxDB 1 take SQL.
 SQL_PORTS = ("8123", "8086")
+# Trino, QuestDB, rqlite, libSQL, CrateDB, ksqlDB, SurrealDB and others take statements at such a path.
+_STATEMENTS = r".*/(_?k?sql|exec|execute|query|statement|pipeline)/?"
+_DROP = r"""(?im)(^|[="']) ?(DROP|REMOVE|TRUNCATE)[ +](TABLE|DATABASE|SCHEMA|NAMESPACE|STREAM)\b"""
 
 
 def deletes(method: str, port: str, path: str, content: str) -> bool:
@@ -62,3 +71,7 @@ def deletes(method: str, port: str, path: str, content: str) -> bool:
         return False
     request = f"{method} :{port}{path.rstrip('/')}"
     return any(re.fullmatch(pattern, request) for pattern in _DELETING)
+
+
+def drops(path: str, content: str) -> bool:
+    return bool(re.fullmatch(_STATEMENTS, path) and re.search(_DROP, content))

@@ -44,11 +44,10 @@ def _rule(call: Call, request: Request, url: str) -> str:
         return "http.datastore"
     if port in datastores.SQL_PORTS and (rule := _sql_rule(content)):
         return rule
-    if request.method in _READS:
-        return ""
     # In a container, loopback is still this machine; over ssh it is not.
-    if hosts.is_loopback(url) and not request.rerouted and not call.remote.startswith("ssh"):
-        return ""
+    is_local = hosts.is_loopback(url) and not request.rerouted and not call.remote.startswith("ssh")
+    if is_local or request.method in _READS:
+        return "http.datastore" if datastores.drops(path, content) else ""
     if request.method == "DELETE":
         return "http.delete"
     queries = bool(request.bodies) and all(map(graphql.body_only_reads, request.bodies))
@@ -103,7 +102,9 @@ def _curl(call: Call) -> Iterator[Request]:
         if parsed.has("--help", "--version"):
             return
         method = _overridden(parsed.value("--request") or _curl_method(parsed), parsed.values("--header"))
-        bodies = [] if method in _READS else [_body(call, value) for value in parsed.values(*_CURL_DATA)]
+        # With --get, the data goes into the URL's query.
+        sends = method not in _READS or parsed.has("--get")
+        bodies = [_body(call, value) for value in parsed.values(*_CURL_DATA) if sends]
         routes = parsed.values("--resolve", "--connect-to")
         # Both are `HOST:PORT:ADDRESS`, and one goes on with a port.
         rerouted = not all(hosts.is_loopback(route.split(":", 2)[-1]) for route in routes)

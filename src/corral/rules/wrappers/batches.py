@@ -27,9 +27,7 @@ def xargs(call: Call) -> Iterator[Effect]:
     if parsed is None or not parsed.operands:
         return
     command = parsed.operands
-    if swept := list(find.sweep_through_xargs(call, command)):
-        yield from swept
-        return
+    yield from find.sweep_through_xargs(call, command)
     marker = parsed.value("-I", "-i", "-J") or ("{}" if parsed.has("-i") else "")
     file = parsed.value("--arg-file")
     text = _input(call, file)

@@ -42,7 +42,7 @@ def effects(call: Call) -> Iterator[Effect]:
     text = supplied.file_text(call, path) if memory.texts else None
     if text is not None:
         shebang = text[2:].partition("\n")[0].split(None, 1) if text.startswith("#!") else []
-        if not supplied.is_opaque(text) or path.endswith("sh"):
+        if not supplied.is_opaque(text) or path.endswith("sh") or supplied.is_download(text):
             yield from running(call, [*(shebang or ["sh"]), *call.argv])
         return
     original = memory.programs.get(path, os.path.basename(path))

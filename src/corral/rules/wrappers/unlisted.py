@@ -23,6 +23,8 @@ _TAKE_NAMES = frozenset(
     which new create init commit log grep find use generate explain
     """.split()
 )
+# A last word is most often a subcommand, as in `bazel shutdown`. These mean the same either way.
+_ALONE = ("reboot",)
 _COMMAND_OPTIONS = "-c|--command|--cmd|--exec|--run="
 _RUNNING = ("run", "exec", "shell", "ssh")
 _MAX_LEADING = 4
@@ -45,7 +47,7 @@ def _spelled(call: Call) -> Iterator[Effect]:
     for at in (*leading, *[parsed.dashes or 0] * bool(parsed.dashes)):
         words = call.args[parsed.places[at] :] if at < len(parsed.operands) else ("",)
         name = words[0].rpartition("/")[2] if words[0].startswith("/") else words[0]
-        if len(words) > 1 and name not in _COMMON_WORDS and registry.entries(name):
+        if (len(words) > 1 or name in _ALONE) and name not in _COMMON_WORDS and registry.entries(name):
             yield from running(call, words)
             return
         if " " in words[0] and at and parsed.operands[0].partition("-")[0] in _RUNNING:
