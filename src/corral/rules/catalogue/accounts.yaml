@@ -196,7 +196,8 @@
   safe:
     - $0 configure|init|dev|build|me|set-context|connection-string|cs
     - $0 auth token|env|profiles
-    - neonctl|neon auth|profile|env|link
+    - neonctl|neon auth|env
+    - neonctl|neon link !--project-name
     - neonctl|neon config init
     - $0 org switch
     - pscale connect|shell
