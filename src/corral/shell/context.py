@@ -108,6 +108,7 @@ class Walker(Protocol):
     inherited: Mapping[str, str]
     never_set: set[str]
     called: set[Node]
+    jobs: int
     pauses: int
     last_started: Started | None
     tracks_last_word: bool
