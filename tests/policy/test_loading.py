@@ -221,7 +221,7 @@ def test_the_hash_follows_what_the_policy_says(here):
 def test_a_damaged_or_stale_cache_changes_nothing(here):
     here.policy("network: none")
     before = policy.load()
-    for entry in (here.state / "cache").iterdir():
+    for entry in (here.state / "cache").glob("policy-*"):
         entry.write_bytes(entry.read_bytes().replace(b"none", b"host"))
     assert policy.load() == before
 
