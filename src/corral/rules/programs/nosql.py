@@ -72,6 +72,7 @@ _STRING_OR_COMMENT = (
 )
 _MONGO_LOSS = (
     r"\.(?:drop|dropDatabase|dropUser|dropAllUsers|dropAllRoles|shutdownServer)\s*\("
+    r"|\brs\.(?:stepDown|remove|reconfig)\s*\("
     r"|\.(?:deleteMany|remove|updateMany)\s*\(\s*(?:\{\s*\}\s*)?[,)]"
     r"|Command\s*\(\s*\{?\s*(?:drop|dropDatabase|shutdown)\b"
 )
