@@ -201,9 +201,14 @@ def compose(chosen: Sequence[Step], *, alone: bool = False, horizon: int | None 
             composed.gaps.append((f"step {step.id}", "it was evicted from the trash", False))
         elif not step.header or os.path.getsize(f"{step.folder}/journal") < size:
             composed.gaps.append(_damage(step))
-    for node in composed.changeset.nodes():
-        _complete(node)
+    complete(composed.changeset)
     return composed
+
+
+def complete(changeset: ChangeSet) -> None:
+    """Fill in the after states that nobody could note, from what was next seen at each path."""
+    for node in changeset.nodes():
+        _complete(node)
 
 
 def _overlapping(first: Step) -> list[Step]:
@@ -276,7 +281,6 @@ def _unfold(composed: Composed, step: Step, line: Record) -> None:
 
 
 def _complete(node: Node) -> None:
-    """Fill in the after states that nobody could note, from what was next seen at the path."""
     for number, edit in enumerate(node.edits):
         is_tool = isinstance(edit.author, Step) and edit.author.header.get("tool")
         if not (edit.is_open or is_tool):

@@ -117,7 +117,7 @@ class Recorder:
             node = self._changes.find(path)
             if node is None or not (touch := self._touches.get(node)) or not touch.is_made:
                 return False
-            return node in self._pending or self._is_as_left(node.edits[-1], state.at(path))
+            return node.edits[-1].is_open or self._is_as_left(node.edits[-1], state.at(path))
 
     def origin(self, path: str) -> str:
         """Where `path` was when the step began."""
@@ -381,7 +381,10 @@ class Recorder:
 
     def _settle(self, node: Node, *, with_text: bool) -> None:
         del self._pending[node]
-        found = None if node.is_displaced else _state_if_reachable(node.path)
+        try:
+            found = None if node.is_displaced else state.at(node.path)
+        except OSError:  # its folder has been closed, so the edit stays open
+            return
         edit = node.edits[-1]
         came_and_went = found is None and edit.packed_before is None and len(node.edits) == 1
         if not (came_and_went and node in self._unwritten) and edit.is_open:

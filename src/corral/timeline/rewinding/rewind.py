@@ -170,6 +170,7 @@ class Rewind:
             yield from stopping
             return
         while restore.open_folders(plan, step, opened):
+            history.complete(composed.changeset)
             plan = self._plan(composed, opened)
         yield from Restorer(plan, step, self.workspace).run()
         yield from plan.notes
