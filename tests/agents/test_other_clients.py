@@ -54,7 +54,10 @@ def test_codex_is_gated_and_its_patches_can_be_undone(agents):
 def test_codexs_shell_patches_are_read_in_the_folder_that_the_model_named(agents, client_commands, version):
     project = agents.project
     program = client_commands.parent / ("codex-old" if version == "old" else "@openai/codex") / "bin/codex.js"
-    agents.init("codex")
+    project.env["PATH"] = f"{project.home}/bin:{project.env['PATH']}"
+    (project.home / "bin").mkdir()
+    (project.home / "bin/codex").symlink_to(program)
+    assert ("Update it" in agents.init("codex")) == (version == "old")
 
     def in_shell(lines, before="", **more):
         return "exec_command", {"cmd": f"{before}apply_patch <<'EOF'\n{patch(lines)[1]}EOF", **more}

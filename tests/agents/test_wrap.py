@@ -54,6 +54,10 @@ def test_a_wrapped_client_works_is_guarded_and_changes_no_real_setting(agents, a
     assert list(project.home.glob(f".local/state/corral-agents/{agent}/*/hooks.json"))
     after = {path: data for path, data in code_in(home).items() if path.name != ".project_root"}
     assert (after, (project.home / ".claude.json").read_bytes()) == before
+    steps = map(json.loads, project.corral("timeline", "--json").stdout.splitlines())
+    conversations = {step["command"]: step["conversation"] for step in steps}
+    logged = {record.get("command"): record.get("conversation") for record in project.log()}
+    assert conversations["git commit -qam Third"] == logged["git commit -qam Third"] != ""
     # A Codex conversation holds its sandbox settings, so it stays inside.
     assert any(b"tidy.py" in path.read_bytes() for path in home.rglob("*.jsonl")) == (agent != "codex")
 
@@ -109,6 +113,7 @@ def test_a_client_that_is_set_up_can_be_wrapped_as_well(agents):
     assert "corral: refused" in results[2]
     assert (project / "src/new.py").exists()
     assert "No reading." in results[4]
+    assert {"cd src", "pwd"} <= {record.get("command") for record in project.log()}
 
 
 def test_a_wrapped_claude_reports_its_tool_calls_and_keeps_the_persons_settings(agents, client_commands):
@@ -128,6 +133,23 @@ def test_a_wrapped_claude_reports_its_tool_calls_and_keeps_the_persons_settings(
         ("Read", False),
     ]
     assert calls[0]["conversation"]
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_conversation_is_in_the_timeline_step_by_step_and_can_be_rewound(agents, wrapped):
+    project = agents.project
+    if not wrapped:
+        agents.init("claude")
+    before = project.git("status", "--short"), project.git("log", "--all")
+    write = ("Write", {"file_path": str(project / "lib/new.py"), "content": "one"})
+    commands = ["sed -i s/one/two/ lib/new.py", "git add lib && git commit -m 'Add it'"]
+    agents.run(("corral",) * wrapped + CLAUDE, write, *map(bash, commands))
+    steps = [json.loads(line) for line in project.corral("timeline", "--json").stdout.splitlines()]
+    assert [step["command"] for step in reversed(steps)] == ["Write lib/new.py", *commands]
+    (conversation,) = {step["conversation"] for step in steps}
+    assert conversation in {path.stem for path in project.home.glob(".claude/projects/*/*.jsonl")}
+    assert project.corral("rewind", "--conversation", conversation, "--yes").returncode == 0
+    assert (project.git("status", "--short"), project.git("log", "--all")) == before
 
 
 def test_only_the_wrapped_agent_sees_its_keys_and_its_private_home(project):

@@ -47,6 +47,8 @@ def notes(agent: str, policy: Policy) -> list[Report]:
             if state == "tracked":
                 fix = f"Untrack it, or run `corral init {agent} --remove`, then `corral init {agent} --user`."
             found.append((f"git would commit {short_path(path)}, which holds this machine's paths", fix))
+    if agent == "codex":
+        found += others.notes_on_codex(policy)
     if agent == "claude":
         with suppress(CorralError):  # `problems` reports a file that cannot be read
             found += claude_code.sandboxed_commands(list(map(load, paths)), policy)

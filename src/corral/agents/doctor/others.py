@@ -31,11 +31,6 @@ def of_codex(layers: list[Layer], policy: Policy) -> Problems:
         value, source = effective(configs, "features", feature)
         if value is False:
             yield f"{source} turns hooks off", f"Remove `{feature} = false`."
-    if is_older("codex", codex.SENDS_WORKDIR_SINCE, policy):
-        yield (
-            "this version does not tell the hook in which folder a command runs",
-            "Update it to 0.148 or later.",
-        )
     trust = effective(configs[:1], "projects", policy.workspace, "trust_level")[0]
     if trust != "trusted" and not entries.ours(layers[0].content, "codex"):
         yield "it ignores a project's hooks until you trust the folder", "Start codex here, and trust it."
@@ -51,6 +46,14 @@ def of_codex(layers: list[Layer], policy: Policy) -> Problems:
                     "it skips a hook until you trust it",
                     "Start codex in this project, and trust corral's hook in /hooks.",
                 )
+
+
+def notes_on_codex(policy: Policy) -> Problems:
+    if is_older("codex", codex.SENDS_WORKDIR_SINCE, policy):
+        yield (
+            "this version does not tell the hook a command's folder, which with --ephemeral is then unknown",
+            "Update it to 0.166 or later.",
+        )
 
 
 def of_gemini(layers: list[Layer], policy: Policy) -> Problems:

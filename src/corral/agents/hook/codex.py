@@ -9,7 +9,7 @@ from corral.agents.hook.events import Event
 from corral.store import handoffs
 
 # Before this version, an event's `cwd` is the conversation's, whatever `workdir` the model gave.
-SENDS_WORKDIR_SINCE = (0, 148, 0)
+SENDS_WORKDIR_SINCE = (0, 166, 0)
 
 _TRANSCRIPT_TAIL = 1_000_000
 # Each hook has a shell of its own for a parent, so the call's id alone binds the two events.
