@@ -37,6 +37,7 @@ _RESOLVE_IN_ROOT = 0x10
 _FALLOC_KEEP_SIZE, _FALLOC_UNSHARE_RANGE = 0x01, 0x40
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 _FAILED = 1
+_F_GET_SEALS = 1034  # Not every build of Python has it.
 
 
 class Decoder:
@@ -218,9 +219,9 @@ class Decoder:
         self._resolver.views_differ = True
 
     def _answer_call(self, caller: Caller, descriptor: str) -> NoReturn:
-        """See `confinement.call_guard`."""
+        """See `gate.admit_by_guard`."""
         with open(os.open(descriptor, os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as file:
-            fcntl.fcntl(file, fcntl.F_GET_SEALS)  # fails unless the file lies in memory
+            fcntl.fcntl(file, _F_GET_SEALS)  # fails unless the file lies in memory
             try:
                 call = ToolCall.decode(file.read(calls.MAX_BYTES))
             except ValueError:

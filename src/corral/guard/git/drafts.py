@@ -20,6 +20,7 @@ from corral.guard.intercept.paths import Found, beside, open_exactly
 from corral.guard.process.command import Process, Starts
 from corral.guard.process.tree import Caller
 from corral.guard.reporter import Reporter
+from corral.linux import libc
 
 # Bytes of one file, and drafts of one run.
 _LARGEST = 1 << 20
@@ -129,7 +130,7 @@ class Drafts:
     def _open(self, drafts: dict[str, _Draft], caller: Caller, found: Found, flags: int) -> NoReturn:
         is_deleted = found.path in drafts and drafts[found.path].ours is None
         start = None if flags & os.O_TRUNC or is_deleted else _content(found.path)
-        fd = os.memfd_create("draft")
+        fd = libc.memfd_create("draft")
         try:
             os.pwrite(fd, start or b"", 0)
             os.lseek(fd, 0, os.SEEK_END if flags & os.O_APPEND else os.SEEK_SET)

@@ -5,13 +5,14 @@ import os
 from corral.evidence import git
 from corral.git import readonly
 from corral.git.config import is_safe
+from corral.linux import libc
 from corral.model.scope import Scope
 
 
 def unsafe_change(scope: Scope, path: str, content: bytes) -> str | None:
     """Why the configuration file at `path` may not get this content."""
     try:
-        with open(os.memfd_create("config"), "wb") as copy:
+        with open(libc.memfd_create("config"), "wb") as copy:
             copy.write(content)
             copy.flush()
             entries = _entries(scope, f"/proc/self/fd/{copy.fileno()}")

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import struct
 
 from corral.guard.intercept.listener import Listener
 from corral.linux import bpf, libc, proc
@@ -17,8 +18,11 @@ class Handover:
 
     def install(self, program: bytes) -> None:
         fd = bpf.install_with_listener(program)
-        socket.send_fds(self._theirs, [b"."], [fd])
-        os.close(fd)
+        try:
+            # Not send_fds, which in newer Pythons imports a module. Nothing can be imported in the sandbox.
+            self._theirs.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", fd))])
+        finally:
+            os.close(fd)  # After a failure too, or this process's exit would wait for its own answer.
 
     def receive(self, pid: int) -> Listener | None:
         """None if the process failed before it was confined, which the sandbox reports."""
