@@ -46,7 +46,9 @@ def _npm_project(bench):
     """Returns the command that installs it without the network."""
     (bench.project / ".gitignore").write_text("build/\nnode_modules/\n")
     (bench.project / "package.json").write_text(json.dumps({"dependencies": _PACKAGES}))
-    flags = f"--cache {bench.project}/build/npm --no-audit --no-fund --silent"
+    # The cache is found by the registry's address, which the scratch home does not know.
+    registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
+    flags = f"--registry {registry} --cache {bench.project}/build/npm --no-audit --no-fund --silent"
     subprocess.run(["npm", "install", *flags.split()], cwd=bench.project, check=True)
     return f"npm ci --offline {flags}"
 

@@ -61,7 +61,7 @@ class Change(NamedTuple):
     @property
     def is_folder(self) -> bool:
         if not self.stretches:
-            return self.node.is_folder
+            return self.node.children is not None
         found = self.stretches[-1].after or self.stretches[0].before
         return bool(found and found.is_folder)
 

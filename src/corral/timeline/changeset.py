@@ -19,8 +19,8 @@ How = Literal["delete", "replace", "truncate", "edit", "attributes", "create", "
 # "git" is a file of a repository's own folder, such as its config or the state of a merge.
 Kind = Tier | Literal["git"]
 
-# A state, in a third of the memory. A string names a file of a kept folder, which is its own record.
-Packed = bytes | str | None
+# A state, in a third of the memory.
+Packed = bytes | None
 # The after state of a change that is still going on, or whose end nobody noted.
 OPEN = b""
 # One copy of each word, for the many edits that are read from a journal.
@@ -34,8 +34,6 @@ def pack(found: State | None) -> Packed:
 def unpack(packed: Packed, folder: str) -> State | None:
     if not packed:
         return None
-    if isinstance(packed, str):
-        return state.at(f"{folder}/{packed}")
     found = State(*marshal.loads(packed))
     if not found.file:
         return found
@@ -85,20 +83,34 @@ class Edit:
         return self.packed_after == OPEN
 
 
+class KeptInTree(Edit):
+    """The deletion of something in a folder that was kept whole. The kept file is its own record."""
+
+    __slots__ = ("_name",)
+
+    def __init__(self, author: Author, folder: bytes, name: str, tier: Kind, time: int) -> None:
+        """The files of one `folder` share that object, and `name` is their node's."""
+        super().__init__(author, folder, "delete", tier, time)
+        self.packed_after, self._name = None, name
+
+    @property
+    def before(self) -> State | None:
+        return state.at(f"{os.fsdecode(self.packed_before or b'')}/{self._name}")
+
+
 class Node:
-    __slots__ = ("children", "edits", "home", "is_folder", "mark", "name", "parent")
+    __slots__ = ("children", "edits", "home", "mark", "name", "parent")
 
     def __init__(self, parent: "Node | None", name: str) -> None:
         self.parent = parent
         self.name = name
+        # None unless it is known to be, or have been, a folder.
         self.children: dict[str, Node] | None = None
         self.edits: tuple[Edit, ...] = ()
         # Its folder and name before a chosen step first renamed it.
         self.home: tuple[Node, str] | None = None
         # Names it in a "revived" line: the time of its last rename, negative if that replaced it.
         self.mark = 0
-        # As of its last rename.
-        self.is_folder = False
 
     def child(self, name: str) -> "Node | None":
         return self.children.get(name) if self.children else None
@@ -240,7 +252,8 @@ class ChangeSet:
             self.astray.update([node] if line.get("loses") else [])
         self.place(node, target.parent, target.name)
         node.mark, target.mark = line["t"], -line["t"]
-        node.is_folder = line.get("folder", False)
+        if line.get("folder"):
+            node.children = node.children or {}
         # Tools fill a folder under a temporary name, and then rename it to that of their output.
         for each in self.nodes(node) if line.get("into_output") else ():
             if (edit := each.edit_by(author)) and each.edits[0] is edit and edit.packed_before is None:

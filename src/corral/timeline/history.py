@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from corral.base.errors import CorralError
 from corral.timeline import disk, state
-from corral.timeline.changeset import Author, ChangeSet, Edit, Node, pack
+from corral.timeline.changeset import Author, ChangeSet, KeptInTree, Node, pack
 from corral.timeline.recording.summary import Summary
 from corral.timeline.state import UNREAD, State
 from corral.timeline.trash import journal, layout, version1
@@ -269,11 +269,11 @@ def _unfold(composed: Composed, step: Step, line: Record) -> None:
     """A folder that was kept whole stands for the deletion of each thing in it."""
     top, time = f"{step.folder}/{line['file']}", line["t"]
     try:
-        for found in disk.below(top):
-            node = composed.changeset.at(line["path"] + found.path[len(top) :])
-            edit = Edit(step, found.path[len(step.folder) + 1 :], "delete", line["tier"], time)
-            edit.packed_after = None
-            node.edits += (edit,)
+        for folder, entries in groupby(disk.below(top), lambda found: os.path.dirname(found.path)):
+            shared = os.fsencode(folder)
+            for found in entries:
+                node = composed.changeset.at(line["path"] + found.path[len(top) :])
+                node.edits += (KeptInTree(step, shared, node.name, line["tier"], time),)
     except OSError:
         # In an unfinished step, the rename may never have happened.
         if step.entry.has("summary"):

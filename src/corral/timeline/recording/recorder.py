@@ -431,6 +431,9 @@ class Recorder:
             self._settle_all()
             self.publish()
             self._summary.add(self._changes)
+            # The collector seldom looks for cycles while a large plan is in memory.
+            for node in list(self._changes.nodes()):
+                node.children = None
             self._start_afresh()
 
     def _settle_all(self) -> None:
