@@ -200,12 +200,19 @@ class Recorder:
                 self._unkept.add(node)
 
     def drop_made(self, paths: Sequence[str], source: Source) -> bool:
-        """These are about to be deleted, if the step made them all. Else it returns False."""
+        """A folder and its content are about to be deleted, if the step made them all."""
         with self._lock:
             if not all(map(self.made, paths)):
                 return False
-            for path in paths:
-                self.keep(path, "delete", source)
+            for path in reversed(paths):
+                if (
+                    (node := self._changes.at(path)) in self._unwritten
+                    and len(node.edits) == 1
+                    and path != paths[0]
+                ):
+                    self._forget(node)
+                else:
+                    self.keep(path, "delete", source)
             return True
 
     def _keep(self, path: str, found: State, how: How, source: Source) -> None:
@@ -390,9 +397,12 @@ class Recorder:
         if not (came_and_went and node in self._unwritten) and edit.is_open:
             self._note_after(node, found, with_text=with_text)
         if came_and_went and self._touches[node].is_made:
-            for table in (self._unwritten, self._unpublished, self._touches):
-                table.pop(node, None)
-            self._changes.forget(node)
+            self._forget(node)
+
+    def _forget(self, node: Node) -> None:
+        for table in (self._pending, self._unwritten, self._unpublished, self._touches):
+            table.pop(node, None)
+        self._changes.forget(node)
 
     def _note_after(self, node: Node, found: State | None, *, with_text: bool = False) -> None:
         edit = node.edits[-1]
