@@ -1,4 +1,7 @@
-"""What keeping costs beside the same work without corral, and how taking it back grows."""
+"""What keeping costs beside the same work without corral, and how taking it back grows.
+
+ROWS=WORD measures only the rows of `keeping` that have the word. SIZES="N ..." sets those of `rewind`.
+"""
 
 import json
 import os
@@ -49,6 +52,7 @@ def _npm_project(bench):
     # The cache is found by the registry's address, which the scratch home does not know.
     registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
     flags = f"--registry {registry} --cache {bench.project}/build/npm --no-audit --no-fund --silent"
+    flags += " --omit-lockfile-registry-resolved=false"
     subprocess.run(["npm", "install", *flags.split()], cwd=bench.project, check=True)
     return f"npm ci --offline {flags}"
 
