@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -155,13 +156,25 @@ class Stage(Project):
     def no_process_is_left(self):
         wait_until(lambda: not family.remaining(), 20, lambda: f"these to end: {family.listing()}")
 
+    def _background_steps(self):
+        lines = self.call("timeline", "--json").output.splitlines()
+        steps = [json.loads(line) for line in lines if line.startswith("{")]
+        return [step["id"] for step in steps if step["background"] and step["state"] == "kept"]
+
     def everything_comes_back(self, how="undo"):
         """By "undo" or "rewind". Returns whether that took a change for newer work, and needed --force."""
         # A killed git leaves its locks, with or without corral, and tells the person to remove them.
         for lock in (self / ".git").rglob("*.lock"):
             lock.unlink()
         forced, words = False, (how, "--yes") if how == "rewind" else (how,)
-        while f"nothing to {how}" not in (done := self.call(*words)).output:
+        # Background work is taken back only by its id. It is newer than the command that left it.
+        named = iter(self._background_steps())
+        while True:
+            step = list(islice(named, 1))
+            if f"nothing to {how}" in (done := self.call(*words, *step)).output:
+                if step:
+                    continue
+                break
             if hint := re.search(rf"corral {how} --force ([\w.]+)", done.output):
                 forced, done = True, self.call(*words, "--force", hint[1])
                 for copy in self.path.rglob(f"*.before-{hint[1]}*"):
