@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from corral.evidence.world import World
-from corral.git import readonly
+from corral.git import objects, readonly
 from corral.git.readonly import NoEvidence as NoEvidence
 
 State = Literal["clean", "edited", "untracked", "ignored"]
@@ -180,7 +180,9 @@ class Repository:
         oid = hashlib.sha256(content).hexdigest()
         pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(content)}\n"
         is_stored = self.world.exists(f"{store}/{oid[:2]}/{oid[2:4]}/{oid}")
-        return is_stored and blob == _hashed(pointer.encode(), "sha1" if len(blob) == 40 else "sha256")
+        return is_stored and blob == objects.blob_id(
+            pointer.encode(), "sha1" if len(blob) == 40 else "sha256"
+        )
 
     def _add_unwatched(self, listing: Listing, path: str) -> None:
         """`git status` says nothing of edits to a file marked assume-unchanged or skip-worktree."""
@@ -233,8 +235,4 @@ def first_line(path: str, world: World) -> str:
 def blob_id(path: str, world: World, algorithm: str = "sha1") -> str | None:
     """The id that git would give a file's content."""
     content = world.read(path, _MAX_HASHED)
-    return None if content is None else _hashed(content, algorithm)
-
-
-def _hashed(content: bytes, algorithm: str) -> str:
-    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
+    return None if content is None else objects.blob_id(content, algorithm)

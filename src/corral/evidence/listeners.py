@@ -57,13 +57,8 @@ def beside(pid: int | str) -> list[Listener]:
 
 def held_by(pid: int) -> list[Listener]:
     """The listening sockets that a process has open."""
-    links = set()
-    with suppress(OSError):
-        for name in os.listdir(f"/proc/{pid}/fd"):
-            with suppress(OSError):
-                links.add(os.readlink(f"/proc/{pid}/fd/{name}"))
-    has_sockets = any(link.startswith("socket:") for link in links)
-    return [each for each in beside(pid) if f"socket:[{each.inode}]" in links] if has_sockets else []
+    inodes = proc.sockets(pid)
+    return [each for each in beside(pid) if each.inode in inodes] if inodes else []
 
 
 def own_databases(world: World) -> Iterator[OwnDatabase]:

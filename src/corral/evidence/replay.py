@@ -6,8 +6,6 @@ from corral.evidence.world import World
 from corral.model.effects import UNKNOWN, Effect, Target
 from corral.model.scope import PathRule
 
-DELETING = ("delete", "unlink", "rmdir")
-
 
 def _upward(path: str) -> Iterator[str]:
     while path:

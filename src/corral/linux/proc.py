@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 
@@ -59,6 +60,17 @@ def status_field(pid: int, name: str) -> str:
 
 def cmdline(pid: int) -> tuple[str, ...]:
     return tuple(os.fsdecode(read(f"{pid}/cmdline")).removesuffix("\0").split("\0"))
+
+
+def sockets(pid: int) -> set[str]:
+    """The inodes of the sockets that a process has open."""
+    inodes = set()
+    with suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                if (link := os.readlink(f"/proc/{pid}/fd/{name}")).startswith("socket:["):
+                    inodes.add(link.removeprefix("socket:[").removesuffix("]"))
+    return inodes
 
 
 def boot_id() -> str:

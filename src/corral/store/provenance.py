@@ -3,7 +3,6 @@
 This is an index of the timeline's change sets by path, so that a judgement opens no journal.
 """
 
-import hashlib
 import os
 import sqlite3
 import stat
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from corral.base import diagnostics
 from corral.base.errors import CorralError
+from corral.git.objects import blob_id
 from corral.store import db
 
 _SCHEMA = """
@@ -77,10 +77,6 @@ def _inode(stamp: str) -> str:
 def while_open(stamp: str) -> str:
     """The state of a file that a run is still writing: any content, for as long as that run lives."""
     return f"~{_inode(stamp)} {os.getpid()}"
-
-
-def blob_id(data: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
 def _blob_id_of(path: str) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from corral.git.objects import blob_id
 from corral.linux import libc
 from corral.store import provenance
 from corral.timeline.trash import content
@@ -154,7 +155,7 @@ def digest(state: State) -> str:
         return state.digest
     with suppress(OSError), reading(state) as fd:
         if state.size <= provenance.LARGEST_HASHED:
-            return provenance.blob_id(os.pread(fd, state.size, 0))
+            return blob_id(os.pread(fd, state.size, 0))
         hashed = hashlib.sha256()
         for offset, block in content.blocks(fd):
             hashed.update(b"%d:%b" % (offset, block))

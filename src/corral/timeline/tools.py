@@ -10,6 +10,7 @@ from enum import Enum
 from corral import evidence
 from corral.base.errors import CorralError
 from corral.evidence.output import root_of
+from corral.git.objects import blob_id
 from corral.model.policy import Policy
 from corral.store import provenance
 from corral.store.provenance import Origin
@@ -79,7 +80,7 @@ class _ToolStep:
             left = State(
                 found.mode if found else stat.S_IFREG | 0o644, len(outcome), xattrs=found and found.xattrs
             )
-            left = left._replace(digest=provenance.blob_id(outcome))
+            left = left._replace(digest=blob_id(outcome))
             with suppress(CannotKeep):  # it only serves diffs and merges
                 left = self.writer.store_bytes(outcome, left, "own")
             self._append({"type": "after", "path": path, "state": left})

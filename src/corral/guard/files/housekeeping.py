@@ -7,7 +7,6 @@ the files that git tracks. Any program's store is a file that it has locked, wit
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 
 from corral.base.locations import inside
 from corral.evidence import World, git
@@ -16,6 +15,7 @@ from corral.guard.process.command import Process
 from corral.linux import proc
 from corral.model.effects import Circumstance
 from corral.model.scope import Scope
+from corral.timeline.open_files import Descriptor, descriptors
 
 # How long git's list of tracked files is trusted. A server may delete thousands of files at once.
 _WORLD_SECONDS = 10
@@ -38,9 +38,7 @@ class Housekeeping:
 
     def _data_folders(self, process: Process) -> Iterator[str]:
         folders = [os.readlink(f"/proc/{process.pid}/cwd")]
-        folders += [
-            os.path.dirname(file) for fd, file in _open_files(process.pid) if _is_writing(process, fd)
-        ]
+        folders += [os.path.dirname(file.path) for file in _open_files(process.pid) if file.is_for_writing]
         return (folder for folder in folders if folder and not inside(self._scope.workspace, folder))
 
     def _is_tracked(self, path: str, folder: str) -> bool:
@@ -59,24 +57,13 @@ class Housekeeping:
 def _belongs_to_locked_file(pid: int, path: str) -> bool:
     """As `app.db-wal` does to `app.db`, while a process uses that database."""
     return any(
-        path.startswith((f"{file}-", f"{file}.")) and b"\nlock:" in proc.read(f"{pid}/fdinfo/{fd}")
-        for fd, file in _open_files(pid)
-        if os.path.dirname(file) == os.path.dirname(path)
+        path.startswith((f"{file.path}-", f"{file.path}."))
+        and b"\nlock:" in proc.read(f"{pid}/fdinfo/{file.number}")
+        for file in _open_files(pid)
+        if os.path.dirname(file.path) == os.path.dirname(path)
     )
 
 
-def _open_files(pid: int) -> list[tuple[str, str]]:
-    """A process's descriptors, each with its file's path. The standard three are its caller's choice."""
-    found = []
-    with suppress(OSError):
-        for fd in {*os.listdir(f"/proc/{pid}/fd")} - {"0", "1", "2"}:
-            with suppress(OSError):
-                found.append((fd, os.readlink(f"/proc/{pid}/fd/{fd}")))
-    return found
-
-
-def _is_writing(process: Process, fd: str) -> bool:
-    try:
-        return bool(os.lstat(f"/proc/{process.pid}/fd/{fd}").st_mode & 0o200)
-    except OSError:
-        return False
+def _open_files(pid: int) -> Iterator[Descriptor]:
+    """Without the standard three, which are its caller's choice."""
+    return (file for file in descriptors([pid]) if file.number > 2)

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from contextlib import suppress
 
 from corral.linux import proc
 from corral.store import runs
@@ -35,14 +34,4 @@ def exists(path: str) -> bool:
 
 def of_earlier_commands(workspace: str) -> set[str]:
     """The inodes of the sockets that the workspace's background processes hold."""
-    return {inode for process in runs.processes(workspace) for inode in held_by(process.host_pid)}
-
-
-def held_by(host_pid: int) -> set[str]:
-    inodes = set()
-    with suppress(OSError), os.scandir(f"/proc/{host_pid}/fd") as entries:
-        for entry in entries:
-            with suppress(OSError):
-                if stat.S_ISSOCK((status := entry.stat()).st_mode):
-                    inodes.add(str(status.st_ino))
-    return inodes
+    return {inode for process in runs.processes(workspace) for inode in proc.sockets(process.host_pid)}

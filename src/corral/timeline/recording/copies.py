@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from corral.store import provenance
+from corral.git.objects import blob_id
 from corral.timeline import databases, state
 from corral.timeline.changeset import How
 from corral.timeline.state import UNREAD, State
@@ -74,9 +74,7 @@ class Copies:
             if found.size <= state.LARGEST_TEXT and self._text_bytes < _TEXT_BYTES:
                 data = os.pread(fd, found.size, 0)
                 self._text_bytes += len(data)
-                return self._writer().store_bytes(
-                    data, found._replace(digest=provenance.blob_id(data)), "own"
-                )
+                return self._writer().store_bytes(data, found._replace(digest=blob_id(data)), "own")
             if databases.has_log(found):
                 return self._writer().store(fd, found, "edit", "own")
         return found._replace(digest=state.digest(found), file="")

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from corral.store import provenance
+from corral.git.objects import blob_id
 from corral.timeline import changes, databases, state
 from corral.timeline.changes import Stretch
 from corral.timeline.changeset import Edit, Node
@@ -72,7 +72,7 @@ class Reverter:
         ) is None:
             return None
         self._folder = self._folder or tempfile.TemporaryDirectory()
-        digest = provenance.blob_id(text)
+        digest = blob_id(text)
         with open(path := os.path.realpath(f"{self._folder.name}/{digest}"), "wb") as file:
             file.write(text)
         return State(

@@ -10,7 +10,7 @@ LONGEST = 256_000_000
 OK, LOCAL_FILE, EOF, ERROR = 0x00, 0xFB, 0xFE, 0xFF
 
 # Capabilities
-CONNECT_WITH_DB, PROTOCOL_41, SSL = 1 << 3, 1 << 9, 1 << 11
+PROTOCOL_41, SSL = 1 << 9, 1 << 11
 MULTI_STATEMENTS, DEPRECATE_EOF = 1 << 16, 1 << 24
 # Compression of both kinds, result sets without their columns, and query attributes.
 UNSUPPORTED = 1 << 5 | 1 << 26 | 1 << 25 | 1 << 27
