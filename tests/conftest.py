@@ -92,8 +92,4 @@ def no_real_state(monkeypatch, tmp_path):
 @pytest.fixture
 def here(project, monkeypatch, no_real_state):
     """The sample project, with this process in it: for tests that call corral's functions."""
-    monkeypatch.delenv("XDG_STATE_HOME")
-    monkeypatch.delenv("XDG_CONFIG_HOME")
-    monkeypatch.setenv("HOME", str(project.home))
-    monkeypatch.chdir(project.path)
-    return project
+    return project.enter(monkeypatch)

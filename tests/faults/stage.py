@@ -11,7 +11,6 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -156,10 +155,17 @@ class Stage(Project):
     def no_process_is_left(self):
         wait_until(lambda: not family.remaining(), 20, lambda: f"these to end: {family.listing()}")
 
-    def _background_steps(self):
+    def _take_back_each_step(self, words):
+        """Yields each result, until there is nothing left to take back."""
+        nothing = f"nothing to {words[0]}"
         lines = self.call("timeline", "--json").output.splitlines()
-        steps = [json.loads(line) for line in lines if line.startswith("{")]
-        return [step["id"] for step in steps if step["background"] and step["state"] == "kept"]
+        # Background work is taken back only by its id. It is newer than the command that left it.
+        for step in (json.loads(line) for line in lines if line.startswith("{")):
+            is_due = step["background"] and step["state"] == "kept"
+            if is_due and nothing not in (done := self.call(*words, step["id"])).output:
+                yield done
+        while nothing not in (done := self.call(*words)).output:
+            yield done
 
     def everything_comes_back(self, how="undo"):
         """By "undo" or "rewind". Returns whether that took a change for newer work, and needed --force."""
@@ -167,14 +173,7 @@ class Stage(Project):
         for lock in (self / ".git").rglob("*.lock"):
             lock.unlink()
         forced, words = False, (how, "--yes") if how == "rewind" else (how,)
-        # Background work is taken back only by its id. It is newer than the command that left it.
-        named = iter(self._background_steps())
-        while True:
-            step = list(islice(named, 1))
-            if f"nothing to {how}" in (done := self.call(*words, *step)).output:
-                if step:
-                    continue
-                break
+        for done in self._take_back_each_step(words):
             if hint := re.search(rf"corral {how} --force ([\w.]+)", done.output):
                 forced, done = True, self.call(*words, "--force", hint[1])
                 for copy in self.path.rglob(f"*.before-{hint[1]}*"):

@@ -1,7 +1,5 @@
 """Real agents from npm, each run alone in a network namespace with a scripted API."""
 
-import fcntl
-import hashlib
 import json
 import os
 import shutil
@@ -13,6 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tests.support.downloads import installed_once
 from tests.support.model_api import PORT, URL, ModelApi
 
 FOLDER = Path(__file__).resolve().parent.parent / "clients"
@@ -68,22 +67,15 @@ COPILOT_WITH_GPT = {
 
 def install():
     """The folder with the clients' commands. They are installed once for each list of versions."""
-    manifest = (FOLDER / "package.json").read_bytes()
-    cache = Path(f"/var/tmp/corral-clients-{os.getuid()}-{hashlib.sha256(manifest).hexdigest()[:12]}")
-    cache.mkdir(0o755, exist_ok=True)
-    assert cache.lstat().st_uid == os.getuid(), f"{cache} is another user's"
-    with open(cache / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (cache / "ready").exists():
-            shutil.copy(FOLDER / "package.json", cache)
-            npm = ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
-            subprocess.run(npm, cwd=cache, check=True, umask=0o022)
-            # The one install script that is needed: it puts Claude Code's binary in place.
-            subprocess.run(
-                ["node", "install.cjs"], cwd=cache / "node_modules/@anthropic-ai/claude-code", check=True
-            )
-            (cache / "ready").touch()
-    return cache / "node_modules/.bin"
+    return installed_once("clients", (FOLDER / "package.json").read_text(), _install_in) / "node_modules/.bin"
+
+
+def _install_in(cache):
+    shutil.copy(FOLDER / "package.json", cache)
+    npm = ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
+    subprocess.run(npm, cwd=cache, check=True, umask=0o022)
+    # The one install script that is needed: it puts Claude Code's binary in place.
+    subprocess.run(["node", "install.cjs"], cwd=cache / "node_modules/@anthropic-ai/claude-code", check=True)
 
 
 def bash(command, **more):

@@ -1,28 +1,20 @@
 """The newest git, jj and hook runners, which Debian lacks. Each version is installed once."""
 
-import fcntl
-import hashlib
-import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+
+from tests.support.downloads import installed_once
 
 _FROM_CONDA_FORGE = ("git=2.56.0", "jujutsu=0.40.0")
 
 
 def _installed(packages, install):
-    name = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
-    cache = Path(f"/var/tmp/corral-git-tools-{os.getuid()}-{name}")
-    cache.mkdir(0o755, exist_ok=True)
-    assert cache.lstat().st_uid == os.getuid(), f"{cache} is another user's"
-    with open(cache / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (cache / "ready").exists():
-            subprocess.run([*install, *packages], cwd=cache, check=True, umask=0o022)
-            (cache / "ready").touch()
-    return cache
+    def run(cache):
+        subprocess.run([*install, *packages], cwd=cache, check=True, umask=0o022)
+
+    return installed_once("git-tools", " ".join(packages), run)
 
 
 def newest_git_and_jj():

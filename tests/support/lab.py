@@ -232,3 +232,7 @@ def refusals(project):
 
 def questions(project):
     return [record for record in project.log() if record.get("decision") == "ask"]
+
+
+def is_whole(server):
+    return server.sql("SELECT count(*) FROM users UNION ALL SELECT sum(total) FROM orders") == [3, 7500]

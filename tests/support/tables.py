@@ -16,8 +16,4 @@ def rows(folder):
 @pytest.fixture
 def sample(template, monkeypatch, no_real_state):
     """Like `here`, but not a copy: only for tests that judge."""
-    monkeypatch.delenv("XDG_STATE_HOME")
-    monkeypatch.delenv("XDG_CONFIG_HOME")
-    monkeypatch.setenv("HOME", str(template.home))
-    monkeypatch.chdir(template.path)
-    return template
+    return template.enter(monkeypatch)

@@ -34,6 +34,14 @@ class Project:
     def __truediv__(self, name):
         return self.path / name
 
+    def enter(self, monkeypatch):
+        """Move this process into the project and its home, until the test ends."""
+        monkeypatch.delenv("XDG_STATE_HOME")
+        monkeypatch.delenv("XDG_CONFIG_HOME")
+        monkeypatch.setenv("HOME", str(self.home))
+        monkeypatch.chdir(self.path)
+        return self
+
     def own(self):
         """Hand everything that the test wrote to the project's user."""
         if self.uid is not None:

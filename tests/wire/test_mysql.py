@@ -1,6 +1,6 @@
 """MariaDB, through PyMySQL and its own client."""
 
-from tests.support.lab import PASSWORD, questions, refusals, script
+from tests.support.lab import PASSWORD, is_whole, questions, refusals, script
 
 LOGIN = f"-h 127.0.0.1 -u shop -p{PASSWORD} shop"
 PRELUDE = f"""
@@ -20,10 +20,6 @@ def run(*statements):
     except pymysql.Error as error:
         print("refused" if error.args[1].startswith("corral: refused") else error.args[1][:60])
 """
-
-
-def is_whole(mariadb):
-    return mariadb.sql("SELECT count(*) FROM users UNION ALL SELECT sum(total) FROM orders") == [3, 7500]
 
 
 def test_statements_are_judged_and_nothing_of_their_transaction_is_committed(app, mariadb):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.approvals import approve, request_id
-from tests.support.lab import PASSWORD, questions, refusals, script
+from tests.support.lab import PASSWORD, is_whole, questions, refusals, script
 
 # Prints one line for each attempt: what it returned, or whose error it got.
 PRELUDE = """
@@ -26,10 +26,6 @@ run = lambda *args, **options: attempt(lambda: db.execute(*args, **options))
 def lines(done):
     assert "Traceback" not in done.stderr, done.stderr
     return done.stdout.splitlines()
-
-
-def is_whole(postgres):
-    return postgres.sql("SELECT count(*) FROM users UNION ALL SELECT sum(total) FROM orders") == [3, 7500]
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
