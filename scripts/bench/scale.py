@@ -77,7 +77,8 @@ def fill_trash(bench, entries):
     bench.enter()
     from corral.model.policy import Policy
     from corral.model.scope import Scope
-    from corral.timeline.recording.recorder import Recorder, Source
+    from corral.timeline.recording.recorder import Recorder
+    from corral.timeline.recording.source import Source
     from corral.timeline.trash import eviction, layout
 
     victim = bench.project / "victim"

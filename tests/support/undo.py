@@ -7,7 +7,8 @@ import time
 
 from corral.model.policy import Policy, Trash
 from corral.model.scope import Scope
-from corral.timeline.recording.recorder import Recorder, Source
+from corral.timeline.recording.recorder import Recorder
+from corral.timeline.recording.source import Source
 
 
 class Command:

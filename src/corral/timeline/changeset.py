@@ -160,6 +160,7 @@ class ChangeSet:
         self.displaced: dict[Node, None] = {}
         # Renamed by a chosen step in a way that is itself a loss.
         self.astray: set[Node] = set()
+        self.has_moves = False
         self._marked: dict[int, Node] = {}
         self._folders: dict[str, Node] = {}
 
@@ -175,15 +176,17 @@ class ChangeSet:
             node, rest = self.nearest(folder)
             if rest:
                 return node, f"{rest}/{name}"
-            self._folders[folder] = node
+            if node.children is not None:
+                self._folders[folder] = node
         found = node.child(name)
         return (found, "") if found else (node, f"/{name}")
 
     def at(self, path: str) -> Node:
-        node, rest = self.nearest(path)
-        for name in rest.split("/")[1:]:
-            node = self.slot(node, name)
-        return node
+        folder, _, name = path.rpartition("/")
+        node = self._folders.get(folder) if folder else self.root
+        if node is None:
+            node = self._folders[folder] = self.at(folder)
+        return self.slot(node, name)
 
     def slot(self, folder: Node, name: str) -> Node:
         if folder.children is None:
@@ -195,7 +198,8 @@ class ChangeSet:
         node.edits = ()
         if node.parent and node.parent.children and not (node.children or node.is_displaced):
             del node.parent.children[node.name]
-            self._folders.pop(node.path, None)
+            if node.children is not None:
+                self._folders.pop(node.path, None)
 
     def nodes(self, top: Node | None = None) -> Iterator[Node]:
         """Each folder comes before its content."""
@@ -206,6 +210,7 @@ class ChangeSet:
 
     def place(self, node: Node, folder: Node, name: str) -> Node | None:
         """Give a node another name. Returns the node that had it."""
+        self.has_moves = True
         self._folders.clear()
         if node.parent and node.parent.children and not node.is_displaced:
             del node.parent.children[node.name]

@@ -15,12 +15,12 @@ from corral.model.policy import Policy
 from corral.store import provenance
 from corral.store.provenance import Origin
 from corral.timeline import disk, state
-from corral.timeline.changeset import Author, ChangeSet
+from corral.timeline.recording.ledger import Ledger
 from corral.timeline.recording.summary import Summary
 from corral.timeline.state import State
 from corral.timeline.trash.layout import Tier
 from corral.timeline.trash.lines import Record
-from corral.timeline.trash.writer import CannotKeep, Writer
+from corral.timeline.trash.writer import CannotKeep
 
 
 class Gone(Enum):
@@ -55,10 +55,10 @@ def record(
 
 class _ToolStep:
     def __init__(self, header: Record, policy: Policy) -> None:
-        self.writer = Writer(header, policy.trash)
+        self._ledger = Ledger(lambda: header, policy.trash)
+        self.writer = self._ledger.open()
         self._world = evidence.World(policy.scope, {}, sandboxed=False, live=True)
-        self._author = Author(folder=self.writer.entry.folder)
-        self._changes, self._summary = ChangeSet(), Summary()
+        self._changes, self._summary = self._ledger.changes, Summary()
         self._rows: list[tuple[str, str, Origin]] = []
 
     def expect(self, path: str, outcome: Expected) -> None:
@@ -70,7 +70,7 @@ class _ToolStep:
             inner = [entry.path for entry in disk.below(path)] if found and found.is_folder else []
             for doomed in reversed([path, *inner]):
                 self._note(doomed, state.at(doomed), "delete", "work" if inner and not output else tier)
-                self._append({"type": "after", "path": doomed, "state": None})
+                self._ledger.append({"type": "after", "path": doomed, "state": None})
             self._summary.emptied.update([output] if output else [])
             return
         if found is None:
@@ -83,7 +83,7 @@ class _ToolStep:
             left = left._replace(digest=blob_id(outcome))
             with suppress(CannotKeep):  # it only serves diffs and merges
                 left = self.writer.store_bytes(outcome, left, "own")
-            self._append({"type": "after", "path": path, "state": left})
+            self._ledger.append({"type": "after", "path": path, "state": left})
             origin = (origin or Origin(None)).edited_from(state.digest(found) if found else "")
             self._rows.append((path, f"={left.digest}", origin))
 
@@ -91,7 +91,7 @@ class _ToolStep:
         if not os.path.lexists(folder) and not ((node := self._changes.find(folder)) and node.edits):
             self._expect_folder(os.path.dirname(folder), tier)
             self._note(folder, None, "create", tier)
-            self._append({"type": "after", "path": folder, "state": State(stat.S_IFDIR | 0o755)})
+            self._ledger.append({"type": "after", "path": folder, "state": State(stat.S_IFDIR | 0o755)})
             self._rows.append((folder, provenance.ANY_FOLDER, Origin(time.time())))
 
     def _note(self, path: str, found: State | None, how: str, tier: Tier) -> None:
@@ -99,11 +99,7 @@ class _ToolStep:
             with state.opened(path) as fd:
                 # A copy, even for a deletion: the client may yet refuse the call.
                 found = self.writer.store(fd, found, "truncate", tier)
-        self._append({"type": "before", "path": path, "how": how, "tier": tier, "state": found})
-
-    def _append(self, line: Record) -> None:
-        self.writer.append(line)
-        self._changes.apply(line, self._author)
+        self._ledger.append({"type": "before", "path": path, "how": how, "tier": tier, "state": found})
 
     def finish(self) -> str:
         self._summary.add(self._changes)

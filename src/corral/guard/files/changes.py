@@ -22,7 +22,7 @@ from corral.guard.process.tree import Caller
 from corral.model.effects import Circumstance
 from corral.timeline import databases
 from corral.timeline.changeset import How
-from corral.timeline.recording.recorder import Source
+from corral.timeline.recording.source import Source
 
 # With any other subcommand, what git writes is the person's: tracked files, or their stash.
 _GIT_MAKES = ("clone", "init", "worktree", "archive", "bundle", "format-patch", "diff", "log", "show")

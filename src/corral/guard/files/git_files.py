@@ -12,7 +12,7 @@ from corral.guard.files.zones import Zones
 from corral.guard.intercept.paths import Found
 from corral.guard.process.tree import Caller
 from corral.timeline.changeset import How
-from corral.timeline.recording.recorder import Source
+from corral.timeline.recording.source import Source
 
 _REFS = ("HEAD", "packed-refs", "refs/", "logs/refs/", "reftable/tables.list")
 _KEPT = tuple(

@@ -20,7 +20,7 @@ from corral.policy import decide
 from corral.rules import files
 from corral.store import provenance
 from corral.timeline.changeset import How
-from corral.timeline.recording.recorder import Source
+from corral.timeline.recording.source import Source
 from corral.timeline.trash.writer import CannotKeep
 
 _EFFECTS = {

@@ -9,7 +9,7 @@ from corral.guard.files.zones import Zones
 from corral.guard.intercept.paths import Found, is_empty, tree
 from corral.guard.process.tree import Caller
 from corral.model.effects import Circumstance
-from corral.timeline.recording.recorder import Source
+from corral.timeline.recording.source import Source
 
 
 class Renames:

@@ -17,7 +17,7 @@ from corral.guard.process.command import Deletion
 from corral.guard.process.tree import Caller
 from corral.model.effects import Circumstance
 from corral.timeline.changeset import How
-from corral.timeline.recording.recorder import Source
+from corral.timeline.recording.source import Source
 
 # A killed corral leaves its spare links behind. The trash has the same files.
 _STALE_SECONDS = 86_400

@@ -16,7 +16,7 @@ from corral.guard.process.tree import Caller
 from corral.store import provenance
 from corral.timeline import open_files
 from corral.timeline.recording import trees
-from corral.timeline.recording.recorder import Source
+from corral.timeline.recording.source import Source
 from corral.timeline.recording.trees import Contents
 from corral.timeline.trash.layout import Tier
 from corral.timeline.trash.writer import CannotKeep
@@ -55,7 +55,7 @@ class WholeFolders:
         with beside(folder) as (parent, name):
             mode = os.lstat(name, dir_fd=parent).st_mode
             if command.step.has_touched_inside(folder):
-                if not command.step.drop_made([folder, *contents.paths], source):
+                if not command.step.drop_made(folder, contents.paths, source):
                     return
                 import shutil  # It brings the compression libraries.
 

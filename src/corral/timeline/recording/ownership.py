@@ -9,6 +9,7 @@ from corral.store import provenance
 from corral.store.provenance import Origin
 from corral.timeline import disk
 from corral.timeline.changeset import Edit
+from corral.timeline.recording.source import Source
 from corral.timeline.state import UNREAD
 
 Row = tuple[str, str, Origin]
@@ -19,6 +20,10 @@ class Ownership:
         self.index = provenance.Index()
         self._renames: list[tuple[str, str, str]] = []
         self._promoted: list[str] = []
+
+    def origin(self, path: str, source: Source) -> Origin | None:
+        """Build output and git's files are nobody's, so they are not looked up."""
+        return None if source.output or source.in_git_folder else self.index.origin(path)
 
     def renamed(self, old: str, new: str, *, is_made: bool) -> None:
         self._renames.append((old, new, "" if is_made else provenance.stamp(new)))

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from corral.timeline import disk
-from corral.timeline.recording.recorder import Recorder, Source
+from corral.timeline.recording.recorder import Recorder
+from corral.timeline.recording.source import Source
 from corral.timeline.trash import content
 from corral.timeline.trash.layout import Tier
 from corral.timeline.trash.writer import CannotKeep

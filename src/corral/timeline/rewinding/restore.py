@@ -16,7 +16,8 @@ from corral.timeline import disk, state
 from corral.timeline.changeset import Node
 from corral.timeline.disk import Spot
 from corral.timeline.recording import trees
-from corral.timeline.recording.recorder import Recorder, Source
+from corral.timeline.recording.recorder import Recorder
+from corral.timeline.recording.source import Source
 from corral.timeline.rewinding.plan import Fix, Line, Plan
 from corral.timeline.state import State
 from corral.timeline.trash.writer import CannotKeep
