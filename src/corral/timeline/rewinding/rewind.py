@@ -10,20 +10,17 @@ from typing import NamedTuple
 
 from corral.base import locations, text
 from corral.base.errors import CorralError
-from corral.git.readonly import NoEvidence
 from corral.linux import proc
 from corral.model.policy import Policy
 from corral.store.audit.append import Log
 from corral.store.files import locked
-from corral.timeline import changes, databases, history, open_files, repository, state
+from corral.timeline import changes, databases, history, open_files, state
 from corral.timeline.changeset import Node
-from corral.timeline.history import SEE_TIMELINE, GitLine, Step
+from corral.timeline.history import SEE_TIMELINE, Step
 from corral.timeline.recording.recorder import Recorder
-from corral.timeline.repository import Repository
-from corral.timeline.rewinding import restore
-from corral.timeline.rewinding.plan import Line, Plan, Wish, restores_git
+from corral.timeline.rewinding import repositories, restore
+from corral.timeline.rewinding.plan import Line, Plan, Wish
 from corral.timeline.rewinding.restore import Restorer
-from corral.timeline.rewinding.restore_git import GitPlan
 from corral.timeline.trash import content
 from corral.timeline.trash.lines import Record
 
@@ -141,7 +138,7 @@ class Rewind:
             return
         yield from Restorer(plan, Recorder(dict, self._policy), self.workspace).rehearse()
         yield from plan.notes
-        yield from self._restore_git(plan, None)
+        yield from repositories.restore(plan, self._policy.scope, self.workspace, None)
 
     def run(self) -> Iterator[Line]:
         log, done = Log(self._policy), Counter[str]()
@@ -174,7 +171,7 @@ class Rewind:
             plan = self._plan(composed, opened)
         yield from Restorer(plan, step, self.workspace).run()
         yield from plan.notes
-        yield from self._restore_git(plan, step)
+        yield from repositories.restore(plan, self._policy.scope, self.workspace, step)
 
     def _compose(self) -> history.Composed:
         """An earlier try that was killed is taken back with the rest, which finishes its work."""
@@ -202,45 +199,8 @@ class Rewind:
 
     def _plan(self, composed: history.Composed, opened: dict[Node, int] | None = None) -> Plan:
         plan = Plan(composed, self.wish, opened)
-        for node, changed in self._repositories(plan).items():
-            if node in plan.whole and not self.wish.force:
-                with suppress(NoEvidence, OSError):
-                    git = GitPlan(Repository(self._policy.scope, node.path), changed, self.wish, plan.label)
-                    was_empty = any(line.record.get("head", "") is None for line in changed)
-                    if git.conflicts or (was_empty and any("/remotes/" not in name for name in git.refs)):
-                        plan.spare(node, "somebody has committed there since")
+        repositories.spare_others_work(plan, self._policy.scope)
         return plan
-
-    def _repositories(self, plan: Plan) -> dict[Node, list[GitLine]]:
-        found: dict[Node, list[GitLine]] = {}
-        for line in plan.composed.git:
-            is_unfinished = line.record["type"] == "git-start" and line.step.status == "running"
-            if restores_git(line.record, self.wish) and self.wish.covers(line.node) and not is_unfinished:
-                found.setdefault(line.node, []).append(line)
-        return found
-
-    def _restore_git(self, plan: Plan, step: Recorder | None) -> Iterator[Line]:
-        for node, changed in self._repositories(plan).items():
-            found = Repository(self._policy.scope, node.path)
-            firsts = (folder.edits[0] for folder in node.upward() if folder.edits)
-            if any(edit.how == "whole" and edit.author.is_chosen for edit in firsts):
-                continue  # it goes or stays as a whole
-            if not found.exists:
-                if step is not None:
-                    yield Line("newer", node.path, why="the repository has gone since")
-                continue
-            try:
-                git = GitPlan(found, changed, self.wish, plan.label)
-                lines = list(git.lines())
-                if step and (lines or any("pack" in line.record for line in changed)):
-                    git.carry_out(step)
-                where = repository.where(node.path, self.workspace)
-                yield from (
-                    line._replace(name=f"{line.name} in {where}") if where else line for line in lines
-                )
-            except (NoEvidence, OSError) as error:
-                why = f"git {error}" if isinstance(error, NoEvidence) else str(error.strerror)
-                yield Line("failed", node.path, why=f"{why}; `git reflog` may still know what was lost")
 
     def _writers(self, plan: Plan) -> list[Line]:
         """Nothing is restored while a process writes to one of the files: it would undo the restore.
