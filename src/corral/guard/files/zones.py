@@ -1,5 +1,6 @@
 """What kind of place a path is. Asked at every file event, so answers are kept by folder."""
 
+import os
 import time
 from functools import lru_cache
 from typing import Literal
@@ -15,13 +16,22 @@ Zone = Literal["own", "outside", "denied", "hidden", "git", "work"]
 
 _REMEMBERED = 5_000
 _WORLD_SECONDS = 10
+_GIT = frozenset({".git"})
 
 
 class Zones:
     def __init__(self, scope: Scope, sandbox: SandboxInfo) -> None:
         self.scope = scope
         self._sandbox = sandbox
-        self._folders: dict[str, tuple[Zone, set[str], tuple[str, ...]]] = {}
+        self._folders: dict[str, tuple[Zone, frozenset[str], tuple[str, ...]]] = {}
+        # The paths that may lie in another zone than their folder: by name for each folder, and by glob.
+        self._named: dict[str, frozenset[str]] = {}
+        self._globs = [rule for rule in scope.denied + scope.hidden if rule.is_glob]
+        roots = [*scope.allowed, *scope.scratch, *scope.readable, scope.cache, "/tmp"]
+        roots += [*sandbox.private, *sandbox.git_folders, *sandbox.revealed]
+        for path in (*roots, *(rule.base or rule.pattern for rule in scope.denied + scope.hidden)):
+            folder, _, name = path.rpartition("/")
+            self._named[folder] = self._named.get(folder, _GIT) | {name}
         self.forget_output()
 
     def of(self, path: str) -> Zone:
@@ -30,7 +40,8 @@ class Zones:
         if known is None:
             if len(self._folders) >= _REMEMBERED:
                 self._folders.clear()
-            known = self._folders[folder] = (self._look_up(folder or "/"), *self._exceptions(folder))
+            zone = self.of(folder) if folder else self._look_up("/")
+            known = self._folders[folder] = zone, self._named.get(folder, _GIT), self._glob_starts(folder)
         zone, names, starts = known
         return self._look_up(path) if not path or name in names or name.startswith(starts) else zone
 
@@ -66,7 +77,8 @@ class Zones:
         folder = path.rpartition("/")[0]
         found = self._output.get(folder)
         if found is None:
-            found = self._output[folder] = self._disposable(folder)
+            is_below = self._output.get(folder.rpartition("/")[0]) and not os.path.lexists(f"{folder}/.git")
+            found = self._output[folder] = is_below or self._disposable(folder)
         return found
 
     def forget_output(self) -> None:
@@ -97,21 +109,14 @@ class Zones:
             return "git" if all(it == git_folder or it.endswith("/.git") for it in patterns) else "denied"
         return "denied" if access == "denied" else "work" if access == "allowed" else "own"
 
-    def _exceptions(self, folder: str) -> tuple[set[str], tuple[str, ...]]:
-        """The names, and starts of names, of the entries that may lie in another zone than their folder."""
-        scope, sandbox = self.scope, self._sandbox
-        roots = [*scope.allowed, *scope.scratch, *scope.readable, scope.cache, "/tmp"]
-        roots += [*sandbox.private, *sandbox.git_folders, *sandbox.revealed]
-        names, starts = {".git"}, []
-        for rule in (*scope.denied, *scope.hidden, *(PathRule(root, "") for root in roots)):
+    def _glob_starts(self, folder: str) -> tuple[str, ...]:
+        """How the names start that a glob may cover in `folder`."""
+        starts = []
+        for rule in self._globs:
             above, _, last = rule.pattern.rpartition("/")
-            if not rule.is_glob:
-                names.update([last] if above == folder else [])
-            elif rule.base.rpartition("/")[0] == folder:
-                names.add(rule.base.rpartition("/")[2])
-            elif inside(folder, rule.base) and (last == "**" or rule._replace(pattern=above).covers(folder)):
+            if inside(folder, rule.base) and (last == "**" or rule._replace(pattern=above).covers(folder)):
                 starts.append(last.replace("?", "*").replace("[", "*").partition("*")[0])
-        return names, tuple(starts)
+        return tuple(starts)
 
 
 @lru_cache(maxsize=64)

@@ -104,7 +104,7 @@ class Drafts:
 
     def mkdir_hooks(self, caller: Caller, found: Found) -> None:
         """A new worktree lacks husky's folder. While it is empty it does no harm."""
-        if found.status or self._scope.git == "readonly" or not _is_package_script(caller):
+        if self._scope.git == "readonly" or not _is_package_script(caller):
             return
         if found.path in folders.hook_paths(self._scope.workspace):
             with writer.as_caller(caller, self._listener), beside(found.path) as (folder, name):

@@ -56,7 +56,7 @@ def detail(call: Syscall, args: Arguments) -> int:
 
 def after_path(call: Syscall, args: Arguments, skip: int = 0) -> int:
     """The argument that follows the path: a mode, or the address of new times."""
-    return args[max(place for place in call.path if place is not None) + 1 + skip]
+    return args[(call.path[1] or 0) + 1 + skip]
 
 
 class Reader:

@@ -36,7 +36,7 @@ class Listener:
         self._receiver: threading.Thread | None = None
         # Before Linux 5.19 a signal restarts a syscall even once the guard has carried it out, which must
         # not happen twice. By thread: the registers of such a call, and its result.
-        self._undelivered: dict[int, tuple[bytes, int]] = {}
+        self._undelivered: dict[int, tuple[bytearray, int]] = {}
         # Held by whichever thread is touching the guard's state.
         self.turn = threading.Lock()
         with suppress(OSError):
@@ -105,17 +105,16 @@ class Listener:
                 raise
             return self._has_callers()
         request, thread, number = _REQUEST.unpack_from(buffer)
-        registers = bytes(buffer[_REGISTERS_START:])
-        interrupted, result = self._undelivered.pop(thread, (b"", 0))
+        interrupted = self._undelivered.pop(thread, None)
         try:
-            if registers == interrupted:
-                raise Done(result)
+            if interrupted and interrupted[0] == buffer[_REGISTERS_START:]:
+                raise Done(interrupted[1])
             with self.turn:
                 self._handler(request, thread, number, _ARGUMENTS.unpack(buffer))
             self._send(_RESPONSE.pack(request, 0, 0, _CONTINUE))
         except Done as done:
             if not self._send(_RESPONSE.pack(request, done.result, 0, 0)):
-                self._undelivered[thread] = registers, done.result
+                self._undelivered[thread] = buffer[_REGISTERS_START:], done.result
         except OSError as error:
             self.fail(request, error.errno or errno.EPERM)
         return True
