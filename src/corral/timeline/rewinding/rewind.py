@@ -4,24 +4,21 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
 from corral.base import locations, text
 from corral.base.errors import CorralError
-from corral.linux import proc
 from corral.model.policy import Policy
 from corral.store.audit.append import Log
 from corral.store.files import locked
-from corral.timeline import changes, databases, history, open_files, state
+from corral.timeline import changes, history
 from corral.timeline.changeset import Node
 from corral.timeline.history import SEE_TIMELINE, Step
 from corral.timeline.recording.recorder import Recorder
-from corral.timeline.rewinding import repositories, restore
+from corral.timeline.rewinding import repositories, restore, writers
 from corral.timeline.rewinding.plan import Line, Plan, Wish
 from corral.timeline.rewinding.restore import Restorer
-from corral.timeline.trash import content
 from corral.timeline.trash.lines import Record
 
 _LOGGED_PATHS = 20
@@ -203,31 +200,7 @@ class Rewind:
         return plan
 
     def _writers(self, plan: Plan) -> list[Line]:
-        """Nothing is restored while a process writes to one of the files: it would undo the restore.
-
-        A file that only takes a process's output, or is build output, is just left out.
-        """
-        held = {
-            each.path: each
-            for each in open_files.descriptors(proc.pids() - {os.getpid()})
-            if each.is_for_writing
-        }
-        stopping = []
-        for node in [*plan.fixes, *plan.conflicts]:
-            fix, path = plan.fixes.get(node), node.path
-            writer = held.get(path)
-            if writer is None and (writer := held.get(f"{path} (deleted)")):
-                goal = fix and fix.goal
-                writer = writer if goal and databases.is_database(goal) else None
-            if writer is None and not (fix and fix.now and _is_written(path)):
-                continue
-            who = f"{_name_of(writer.pid)} (pid {writer.pid})" if writer else "a process"
-            why = f"{who} has it open for writing; stop that, and try again"
-            if (writer and writer.number in (1, 2)) or (node.edits and node.edits[0].tier == "output"):
-                if node not in plan.conflicts:
-                    plan.spare(node, f"{who} still writes to it")
-            else:
-                stopping.append(Line("failed", path, why=why))
+        stopping = writers.stopping(plan)
         self.is_blocked = bool(stopping)
         return stopping
 
@@ -267,16 +240,3 @@ def _mark(step: Step, name: str, present: bool) -> None:
     earlier_name, ids = step.header.get("marks") or ("undone", [undoes] if undoes else [])
     for earlier in filter(None, map(history.named, ids[::-1] if not present else ids)):
         _mark(earlier, earlier_name, not present)
-
-
-def _is_written(path: str) -> bool:
-    """By a mapping, or by a process that /proc does not show."""
-    with suppress(OSError):
-        if (found := state.at(path)) and found.is_file:
-            with state.opened(path) as fd:
-                return content.has_writers(fd) is True
-    return False
-
-
-def _name_of(pid: int) -> str:
-    return os.fsdecode(proc.read(f"{pid}/comm")).strip() or "a process"
