@@ -120,7 +120,7 @@ def database_of(node: Node) -> list[Node | None]:
     """The nodes of its files, if `node` is one of a database whose log a step has touched."""
     if node.parent is None or node.is_displaced:
         return []
-    stem = node.name.rpartition("-")[0] if node.name.endswith(databases.ENDINGS[1:]) else node.name
+    stem = databases.without_ending(node.name)
     members = [node.parent.child(stem + ending) for ending in databases.ENDINGS]
     return members if members[0] and members[0].edits and any(m and m.edits for m in members[1:]) else []
 

@@ -27,6 +27,11 @@ def main_file(path: str, size: int) -> str | None:
     return path if is_database(State(0, file=path)) else None
 
 
+def without_ending(path: str) -> str:
+    """The name of the database whose log `path` would be. Else `path` itself."""
+    return path.rpartition("-")[0] if path.endswith(ENDINGS[1:]) else path
+
+
 def may_be_one(size: int) -> bool:
     return size > 0 and size % _SMALLEST_PAGE == 0
 

@@ -74,23 +74,22 @@ def unified(found: Review, workspace: str) -> Iterator[str]:
             old = new
 
 
+def _mode(found: State) -> str:
+    return f"{stat.S_IFLNK if stat.S_ISLNK(found.mode) else found.mode:o}"
+
+
 def _part(stretch: Stretch, old: str, new: str) -> Iterator[str]:
     before, after = stretch.before, stretch.after
     if stretch.last.is_open:
         yield "(how the step left it is not known)"
         return
     if before and after:
-        yield from (
-            (f"old mode {before.mode:o}", f"new mode {after.mode:o}") if before.mode != after.mode else ()
-        )
+        if before.mode != after.mode:
+            yield from (f"old mode {_mode(before)}", f"new mode {_mode(after)}")
         if not state.same_attributes(before._replace(mode=0), after._replace(mode=0)):
             yield "(its extended attributes changed)"
-    else:
-        yield (
-            f"deleted file mode {before.mode:o}"
-            if before
-            else f"new file mode {after.mode if after else 0:o}"
-        )
+    elif found := before or after:
+        yield f"{'deleted' if before else 'new'} file mode {_mode(found)}"
     if state.same_content(before, after):
         return
     labels = f"a/{old}" if before else "/dev/null", f"b/{new}" if after else "/dev/null"

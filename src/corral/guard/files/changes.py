@@ -85,8 +85,9 @@ class Files:
         if zone == "git":
             self.git_files.before(caller, found, "delete")
         elif zone == "work" and not stat.S_ISSOCK(status.st_mode):
-            source = self.source(caller, path)
-            if path in caller.process.command.made:
+            source, command = self.source(caller, path), caller.process.command
+            # A checkout in new build output is listed, so what is not on that list is somebody else's.
+            if path in command.made and (source.output or command.step.made(path)):
                 self._losses.drop_own(caller, found, "delete", source)
             elif source.output:
                 self._losses.admit(caller, [found], "delete", "output", source)
@@ -152,22 +153,24 @@ class Files:
 
     def _delete(self, caller: Caller, found: Found, status: os.stat_result, source: Source) -> None:
         command = caller.process.command
-        circumstance: Circumstance | None
-        if source.by_git:
-            circumstance = "judged"
-        elif command.is_leftover(found.path):
-            circumstance = "leftover"
-        elif tidying := self.housekeeping.circumstance(caller.process, found.path):
-            circumstance = tidying
-        else:
-            self.set_aside.settle_own(caller)
-            circumstance = self._losses.approval(caller, [found.path], "delete")
+        circumstance = "judged" if source.by_git else self._why_it_may_go(caller, found.path)
         if not circumstance and not (stat.S_ISREG(status.st_mode) or found.is_link):
             circumstance = "empty"
         elif not circumstance and self._losses.is_cleared(command, found):
             circumstance = "judged"
         if circumstance or not self.set_aside.defer(caller, found):
             self._losses.admit(caller, [found], "delete", circumstance, source)
+
+    def _why_it_may_go(self, caller: Caller, path: str) -> Circumstance | None:
+        command = caller.process.command
+        if command.is_leftover(path):
+            return "leftover"
+        if not command.set_aside and self._losses.approval(caller, [path], "delete") == "judged":
+            return "judged"  # spares the look at its open files
+        if tidying := self.housekeeping.circumstance(caller.process, path):
+            return tidying
+        self.set_aside.settle_own(caller)
+        return self._losses.approval(caller, [path], "delete")
 
     def git(self, caller: Caller) -> CommandLine | None:
         return identity.running(caller.thread, self._zones.scope) if caller.process.under_git else None

@@ -65,7 +65,8 @@ class Renames:
         loses = (old.is_folder or not is_new_work) and self._discards(caller, old, new, source)
         if new.status:
             self._replace(caller, old, new, is_save=is_new_work)
-        if loses or not (source.output and all(map(command.lies_in_new_folder, (old.path, new.path)))):
+        is_unlisted = source.output and all(map(command.lies_in_new_folder, (old.path, new.path)))
+        if loses or not is_unlisted or command.step.has_touched_inside(old.path):
             arrival = source._replace(output=self._output.around(new.path))
             command.step.moving(old.path, new.path, arrival, loses=loses, is_output=bool(source.output))
 

@@ -1,5 +1,6 @@
 """A running step's change set, and the journal that mirrors it."""
 
+import errno
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,10 @@ from corral.timeline.trash.writer import CannotKeep, Writer
 
 # How long the line of a creation may wait.
 _UNWRITTEN_NS = 2 * 10**9
+_NO_ROOM = (
+    "the trash's disk is full, so a rewind may leave what this command created or renamed."
+    " `corral trash prune` frees space."
+)
 
 
 class Ledger:
@@ -28,6 +33,7 @@ class Ledger:
         self.writer: Writer | None = None
         # The creations without a line, each with its time.
         self.unwritten: dict[Node, int] = {}
+        self.warning = ""
 
     def open(self) -> Writer:
         """The writer, with every earlier change in its journal."""
@@ -75,11 +81,12 @@ class Ledger:
             node.children = None
         self.changes, self.unwritten = ChangeSet(), {}
 
-
-@contextmanager
-def optional() -> Iterator[None]:
-    """For a line whose absence loses nothing that was there before."""
-    try:
-        yield
-    except (OSError, CorralError, CannotKeep) as error:
-        diagnostics.note("cannot write to the timeline", error=str(error))
+    @contextmanager
+    def optional(self) -> Iterator[None]:
+        """For a line whose absence loses nothing that was there before."""
+        try:
+            yield
+        except (OSError, CorralError, CannotKeep) as error:
+            diagnostics.note("cannot write to the timeline", error=str(error))
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                self.warning = _NO_ROOM

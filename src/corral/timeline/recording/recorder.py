@@ -17,7 +17,7 @@ from corral.timeline import databases, state
 from corral.timeline.changeset import ChangeSet, How, Node
 from corral.timeline.recording.copies import Copies
 from corral.timeline.recording.git_watch import GitWatch
-from corral.timeline.recording.ledger import Ledger, optional
+from corral.timeline.recording.ledger import Ledger
 from corral.timeline.recording.ownership import Ownership
 from corral.timeline.recording.renames import Renames
 from corral.timeline.recording.source import Source
@@ -102,12 +102,13 @@ class Recorder:
             return bool(node and node.children)
 
     def lies_in_whole(self, path: str) -> bool:
-        """Whether it lies in a new folder whose content is not listed."""
+        """Whether it lies in a new folder whose content is not listed. A repository there always is."""
         with self._lock:
             node: Node | None = self._changes().nearest(path.rpartition("/")[0] or "/")[0]
             while node and not (node.edits and node.edits[-1].how == "whole"):
                 node = node.parent
-            return node is not None
+            repository = f"{path}/".rfind("/.git/")
+            return node is not None and (repository < 0 or len(node.path) > repository)
 
     # What it is about to do
 
@@ -123,13 +124,13 @@ class Recorder:
                 self._ledger.create(node, "whole" if whole else "create", source.tier(is_own=True))
             self._touches.add(node, touch or Touch(None), source)
             if not self.defers_creations:
-                with optional():
+                with self._ledger.optional():
                     self._ledger.open()
 
     def _continues(self, node: Node, *, whole: bool) -> bool:
         """Whether a creation is part of the path's last edit, which is then open."""
         edit = node.edits[-1]
-        with optional():
+        with self._ledger.optional():
             if whole and edit.is_open and edit.packed_before:
                 self._touches.note_after(node, None)
             elif not whole and edit.after is None:
@@ -191,7 +192,7 @@ class Recorder:
 
     def note_unkept(self, path: str, source: Source) -> None:
         """`keep` has failed. Should the change go ahead, an undo must not claim to have taken it back."""
-        with self._lock, optional():
+        with self._lock, self._ledger.optional():
             node, found, touches = self._changes().at(path), state.at(path), self._touches
             if found and (node not in touches.of or node in touches.unkept) and node not in touches.pending:
                 line = {"type": "before", "path": path, "how": "edit", "tier": source.tier()}
@@ -238,7 +239,7 @@ class Recorder:
         is_output: bool = False,
     ) -> None:
         """Keep `new` first, if the rename replaces it. `loses`: an undo is to reverse the rename."""
-        with self._lock, optional():
+        with self._lock, self._ledger.optional():
             self._changes()
             if exchange or not self._renames.is_draft(old):
                 self._renames.announce(old, new, source, exchange=exchange, loses=loses, is_output=is_output)
@@ -257,7 +258,7 @@ class Recorder:
             self._ledger.open().append({"type": "revived", "path": path, "mark": mark, "absent": absent})
 
     def note(self, kind: Literal["outward", "unasked"], words: str) -> None:
-        with self._lock, optional():
+        with self._lock, self._ledger.optional():
             if words not in (notes := self._summary.notes[kind]) and len(notes) < _NOTES:
                 self._ledger.open().append({"type": kind, "words": words})
                 notes.append(words)
@@ -287,7 +288,7 @@ class Recorder:
 
     def settle(self, has_returned: Callable[[Any, float], bool]) -> None:
         """Between syscalls. See `Touches.settle`."""
-        with self._lock, optional():
+        with self._lock, self._ledger.optional():
             self._changes()
             now = time.monotonic_ns()
             self._renames.expire(now)
@@ -303,7 +304,7 @@ class Recorder:
 
     def settle_path(self, path: str) -> None:
         """Before a question: what happens to the file while that is open is somebody else's doing."""
-        with self._lock, optional():
+        with self._lock, self._ledger.optional():
             node = self._changes().find(path)
             if node and node in self._touches.pending and not may_be_written(path):
                 self._touches.settle_one(node, with_text=False)
@@ -325,12 +326,12 @@ class Recorder:
 
     def _settle_all(self) -> None:
         self._changes()
-        with optional():
+        with self._ledger.optional():
             self._renames.rejoin_saves()
         self._touches.settle_all()
 
     def finish(self, *, refused: bool = False) -> tuple[str | None, str]:
-        """Returns the step's id if it has an entry, and what to say if that has pushed others out."""
+        """Returns the step's id if it has an entry, and what to say if there was no room for it."""
         with self._lock:
             touches, ledger = self._touches, self._ledger
             paths = {node.path: node for node in touches.pending if not node.is_displaced}
@@ -342,19 +343,19 @@ class Recorder:
             touches.pending, self._renames.waiting = {}, []
             self._ownership.index.close()
             self._summary.add(ledger.changes, astray=refused)
-            writer, notice = ledger.writer, ""
-            if writer is None:
-                return None, ""
+            if (writer := ledger.writer) is None:
+                return None, ledger.warning
             summary = self._summary.finished(self.git, refused=refused, held=bool(self.held))
             if not (summary["changed"] or summary["outward"] or self.held or writer.holds_copy):
                 ledger.writer = None
                 writer.discard()
-                return None, ""
-            with optional():  # the journal alone is enough for an undo
+                return None, ledger.warning
+            notice = ""
+            with self._ledger.optional():  # the journal alone is enough for an undo
                 writer.seal(summary)
                 notice = writer.account()
             self.release_closed()
-            return writer.entry.id, notice
+            return writer.entry.id, ledger.warning or notice
 
     def release_closed(self, *, all_over: bool = False) -> None:
         """After `finish`: what the step's processes wrote to the files that they held is its doing too."""
@@ -363,7 +364,7 @@ class Recorder:
             closed = self.held.keys() - still_open
             for path in closed:
                 node = self.held.pop(path)
-                with optional():
+                with self._ledger.optional():
                     left, found = node.edits[-1].after, state_if_reachable(path)
                     if left and found and found.inode == left.inode and found.stamp != left.stamp:
                         self._touches.note_after(node, found, with_text=True)

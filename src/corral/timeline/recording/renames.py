@@ -8,7 +8,7 @@ from typing import NamedTuple
 from corral.store.provenance import Origin
 from corral.timeline import state
 from corral.timeline.changeset import Node
-from corral.timeline.recording.ledger import Ledger, optional
+from corral.timeline.recording.ledger import Ledger
 from corral.timeline.recording.ownership import Ownership
 from corral.timeline.recording.source import Source
 from corral.timeline.recording.touches import Touch, Touches, is_as_left
@@ -76,7 +76,7 @@ class Renames:
         changes, touches = self._ledger.changes, self._touches
         old, new = move.line["path"], move.line["to"]
         line, replaces = move.line | {"type": "moved"}, changes.find(new) in touches.of
-        with optional():
+        with self._ledger.optional():
             self._ledger.open().append(line, move.time)
         line.setdefault("t", move.time)
         node = self._ledger.apply(line)

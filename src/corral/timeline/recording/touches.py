@@ -17,7 +17,7 @@ from corral.timeline import state
 from corral.timeline.changeset import Edit, Node
 from corral.timeline.recording import ownership
 from corral.timeline.recording.copies import Copies
-from corral.timeline.recording.ledger import Ledger, optional
+from corral.timeline.recording.ledger import Ledger
 from corral.timeline.recording.source import Source
 from corral.timeline.state import UNREAD, State
 from corral.timeline.trash import content
@@ -116,12 +116,12 @@ class Touches:
 
     def settle_all(self) -> None:
         for node in list(self.pending):
-            with optional():
+            with self._ledger.optional():
                 self.settle_one(node, with_text=True)
         for node in self.of:
             left = node.edits[-1].after if node.edits and node.edits[-1].tier != "output" else None
             if left and left.is_file and left.size != UNREAD and not (left.digest or left.file):
-                with optional():
+                with self._ledger.optional():
                     if (found := state_if_reachable(node.path)) and found.stamp == left.stamp:
                         self.note_after(node, found, with_text=True)
 

@@ -3,11 +3,13 @@
 import os
 import stat
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from corral.timeline import disk
 from corral.timeline.recording.recorder import Recorder
 from corral.timeline.recording.source import Source
+from corral.timeline.state import State
 from corral.timeline.trash import content
 from corral.timeline.trash.layout import Tier
 from corral.timeline.trash.writer import CannotKeep
@@ -54,7 +56,14 @@ def remove(folder: str, step: Recorder, source: Source) -> None:
         with suppress(OSError, CannotKeep):  # another file system, say
             step.take_tree(folder, contents.sizes, tier, source)
             return
-    for path in reversed([folder, *(entry.path for entry in disk.below(folder))]):
+    paths = []
+    for path in chain([folder], (entry.path for entry in disk.below(folder))):
+        paths.append(path)
+        if stat.S_ISDIR((status := os.lstat(path)).st_mode) and not _can_be_emptied(status):
+            step.keep(path, "attributes", source)
+            with disk.spot(path) as spot:
+                spot.set_attributes(State(status.st_mode | stat.S_IRWXU))
+    for path in reversed(paths):
         with disk.spot(path) as spot:
             step.keep(path, "delete", source)
             (os.rmdir if spot.is_folder() else os.unlink)(spot.name, dir_fd=spot.folder)

@@ -10,6 +10,7 @@ from corral.base.locations import inside
 from corral.timeline import databases, history, state
 from corral.timeline.changeset import Edit, Node, Packed, pack, unpack
 from corral.timeline.history import Composed, Step
+from corral.timeline.rewinding import unlisted
 from corral.timeline.rewinding.revert import Reverted, Reverter
 from corral.timeline.state import State
 
@@ -41,8 +42,12 @@ class Wish(NamedTuple):
     force: bool = False
 
     def covers(self, node: Node) -> bool:
-        places = (node.path, node.origin) if self.paths else ()
-        return not self.paths or any(inside(place, wanted) for place in places for wanted in self.paths)
+        """A database's name stands for its logs too."""
+        return not self.paths or any(
+            inside(place, wanted) or databases.without_ending(place) == wanted
+            for place in (node.path, node.origin)
+            for wanted in self.paths
+        )
 
 
 class Fix:
@@ -94,6 +99,7 @@ class Plan:
             step for step in composed.chosen if not wish.wholly and step.summary.get("checkout")
         }
         self._planned: set[Node] = set()
+        self._homeward: list[Node] = []
 
         for node in list(self.changeset.nodes()):
             if (node.edits or node.home) and node not in self._planned and wish.covers(node):
@@ -101,9 +107,11 @@ class Plan:
                     self._plan(node)
                 except OSError as error:
                     self.notes.append(Line("failed", node.path, why=error.strerror or str(error)))
+        self._send_all_home()
         self._make_room()
         self._plan_folders()
         self._leave_new_paths()
+        self._plan_closed_folders()
 
     @property
     def is_empty(self) -> bool:
@@ -154,7 +162,7 @@ class Plan:
         if new_folder and _is_new(new_folder) and not self.wish.paths and not node.home:
             return  # it was not there before, and stays or goes with that folder
         reverted = self._reverter.file(node, now, force=new_folder is not None)
-        if now and now.is_folder and now.mode & stat.S_IRWXU != stat.S_IRWXU:
+        if now and _is_closed(now):
             self.closed[node] = now
         if node in self._opened or not state.same(reverted.goal, now):
             self.fixes[node] = Fix(node, now, reverted.goal)
@@ -171,14 +179,19 @@ class Plan:
             if self.wish.wholly:
                 self.notes.append(Line("newer", node.origin, why="it was renamed, and has gone since"))
         elif now is None or self.wish.wholly or node in self.changeset.astray or (was_refused and not is_new):
-            self._send_home(node)
+            self._homeward.append(node)
+
+    def _send_all_home(self) -> None:
+        """A folder's earlier place may lie inside it until another has gone home."""
+        waiting = self._homeward
+        while len(left := [node for node in waiting if not self._send_home(node)]) < len(waiting):
+            waiting = left
+        self.notes += [Line("newer", node.path, why="its earlier folder now lies inside it") for node in left]
 
     def _send_home(self, node: Node) -> bool:
         if node.home and node not in self._ancestry(node.home[0]):
             self.moves[node] = node.home
-            return True
-        self.notes.append(Line("newer", node.path, why="its earlier folder now lies inside it"))
-        return False
+        return node in self.moves
 
     def _conflict(self, node: Node, reverted: Reverted, *, is_output: bool = False) -> None:
         self.conflicts.append(node)
@@ -196,8 +209,7 @@ class Plan:
         """The nodes of its files, if `node` is one of a database."""
         if node.parent is None or node.is_displaced:
             return []
-        is_log = node.name.endswith(databases.ENDINGS[1:])
-        main = node.parent.child(node.name.rpartition("-")[0]) if is_log else node
+        main = node.parent.child(databases.without_ending(node.name))
         if main is None or not any(each.author.is_chosen for each in main.edits):
             return []
         states = (
@@ -309,10 +321,28 @@ class Plan:
             if is_new and (node.parent, node.name) not in wanted and self.present(node):
                 del self.moves[node]
 
+    def _plan_closed_folders(self) -> None:
+        """A read-only folder in which something changes is opened for that long."""
+        changing = [*self.fixes, *self.moves]
+        folders = {node.parent for node in changing if node.parent}
+        folders |= {folder for folder, _ in (*self.moves.values(), *(place for place, _ in self.beside))}
+        for folder in folders | self._opened.keys():
+            with suppress(OSError):
+                if (now := self.present(folder)) and _is_closed(now) and now.uid == os.geteuid():
+                    self.closed[folder] = now
+                    if folder in self._opened and folder not in self.fixes:
+                        self.fixes[folder] = Fix(folder, now, now)
+
     def _stays_as_output(self, node: Node) -> bool:
-        """New build output may hold later work. It goes only with the new folder around it."""
+        """New build output goes only with the new folder around it, or once it has another name."""
+        if node.edits[-1].tier != "output":
+            return False
         around = node.parent in self.fixes and _removes_folder(self.fixes[node.parent])
-        return node.edits[-1].tier == "output" and not around
+        if not (around or node.is_moved):
+            return True
+        if stays := not self.wish.force and unlisted.has_others_work(node, self.changeset):
+            self.notes.append(Line("stays", node.path + "/", why="somebody has changed it since"))
+        return stays
 
     def _empties(self, folder: Node) -> bool:
         def leaves(child: Node | None) -> bool:
@@ -336,6 +366,10 @@ class Plan:
 def restores_git(record: dict[str, object], wish: Wish) -> bool:
     """An undo leaves a repository alone where git only added to it."""
     return wish.wholly or bool(record.get("losses", True) or record["checkout"])
+
+
+def _is_closed(found: State) -> bool:
+    return found.is_folder and found.mode & stat.S_IRWXU != stat.S_IRWXU
 
 
 def _removes_folder(fix: Fix) -> bool:

@@ -7,10 +7,9 @@ killed has lost nothing, and the next one takes up its journal and finishes.
 import errno
 import os
 import stat
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 
 from corral.timeline import disk, state
 from corral.timeline.changeset import Node
@@ -19,6 +18,7 @@ from corral.timeline.recording import trees
 from corral.timeline.recording.recorder import Recorder
 from corral.timeline.recording.source import Source
 from corral.timeline.rewinding.plan import Fix, Line, Plan
+from corral.timeline.rewinding.twins import Twins
 from corral.timeline.state import State
 from corral.timeline.trash.writer import CannotKeep
 
@@ -41,9 +41,8 @@ class Restorer:
     """It renames the plan's nodes as it renames their files, so a node's path is always the present one."""
 
     def __init__(self, plan: Plan, step: Recorder, workspace: str) -> None:
-        self._plan, self._step, self._workspace = plan, step, workspace
-        # The files with several names that are back, by their earlier stamps.
-        self._first_names: dict[tuple[int, int, int], str] = {}
+        self._plan, self._step = plan, step
+        self._twins = Twins(plan, workspace)
         self._failed: set[Node] = set()
 
     def rehearse(self) -> Iterator[Line]:
@@ -233,11 +232,10 @@ class Restorer:
             except BaseException:
                 draft.unlink()
                 raise
-        if goal.stamp in self._linked:
-            self._first_names.setdefault(goal.stamp, path)
+        self._twins.note_restored(node, goal)
 
     def _write(self, draft: Spot, goal: State, source: Source) -> None:
-        if goal.stamp in self._linked and not source.output and (twin := self._twin(goal)):
+        if not source.output and (twin := self._twins.of(goal)):
             with suppress(OSError), disk.spot(twin) as other:
                 folders = {"src_dir_fd": other.folder, "dst_dir_fd": draft.folder}
                 os.link(other.name, draft.name, **folders, follow_symlinks=False)
@@ -251,35 +249,6 @@ class Restorer:
             with draft.open(os.O_WRONLY | os.O_CREAT | os.O_EXCL) as fd:
                 state.write_content(goal, fd)
         draft.set_attributes(goal)
-
-    def _twin(self, goal: State) -> str | None:
-        """Another name of the same file: one that is back already, or one that never went."""
-        twin = self._first_names.get(goal.stamp) or self._surviving_names.get(goal.inode)
-        return twin if twin and state.same(state.at(twin), goal) else None
-
-    def _goals(self) -> Iterator[State]:
-        return (goal for fix in self._plan.fixes.values() if (goal := fix.goal) and goal.is_file)
-
-    @cached_property
-    def _linked(self) -> dict[tuple[int, int, int], int]:
-        """How many names each such file had. The last of them to be deleted knows nothing of the others."""
-        linked: dict[tuple[int, int, int], int] = {}
-        for goal in self._goals():
-            if goal.links > 1:
-                linked[goal.stamp] = max(goal.links, linked.get(goal.stamp, 0))
-        return linked
-
-    @cached_property
-    def _surviving_names(self) -> dict[int, str]:
-        """Only a search can find them, so there is one for the whole restore, and only if one is missing."""
-        names = Counter(goal.stamp for goal in self._goals() if goal.stamp in self._linked)
-        wanted = {stamp[0] for stamp, number in names.items() if number < self._linked[stamp]}
-        found = {}
-        with suppress(OSError):
-            for entry in disk.below(self._workspace) if wanted else ():
-                if entry.inode() in wanted:
-                    found[entry.inode()] = entry.path
-        return found
 
 
 class _NotKept(Exception):

@@ -43,9 +43,14 @@ class Reverter:
         versions, is_merged = [now], False
         for stretch in reversed(self.stretches(node.edits)):
             current = versions[-1]
-            # An undo gives back what was lost even if the file has since been deleted.
-            if force or self._force or (self._keeps_created and current is None):
+            if force or self._force:
                 versions[-1] = _with_content(stretch.before, current)
+            elif self._keeps_created and current is None:
+                # An undo gives back what was lost even if the file has since been deleted.
+                last, left = node.edits[-1], None
+                if not last.author.is_chosen and not state.same_content(last.before, stretch.after):
+                    left = self._merged(last.before, stretch, node)
+                versions[-1], is_merged = left or _with_content(stretch.before, None), left is not None
             elif not stretch.last.is_open and state.same_content(current, stretch.after):
                 versions[-1] = _with_attributes(_with_content(stretch.before, current), current, stretch)
                 if stretch.before and stretch.before.size == UNREAD and _has_newer_mode(current, stretch):

@@ -22,6 +22,8 @@ from corral.timeline.rewinding.restore import Restorer
 from corral.timeline.trash.lines import Record
 
 _LOGGED_PATHS = 20
+# Marks a step of which only some was taken back.
+_PARTLY = "partly"
 _SEE_TRASH = "`corral trash` lists what can be undone."
 
 
@@ -81,11 +83,17 @@ def latest(policy: Policy, wish: Wish) -> Step:
         return _latest_for_paths(workspace, wish, word)
     for step in history.foreground(workspace):
         taken_back = ("rewound",) if wish.wholly else ("rewound", "undone")
-        if step.status in taken_back or not step.summary["changed" if wish.wholly else "lost"]:
+        if not step.summary["changed" if wish.wholly else "lost"]:
+            continue
+        if step.status in taken_back:
+            # What was in its way may have gone, or may now be replaced.
+            lines = list(Rewind([step], wish, policy).rehearse()) if step.entry.has(_PARTLY) else []
+            if lines and not any(line.falls_short for line in lines):
+                return step
             continue
         # An undo may have left nothing of it, and a tool's call may have been refused.
-        may_be_void = step.status == "undone" or step.header.get("tool") or step.is_version1
-        if not may_be_void or any(Rewind([step], wish, policy).rehearse()):
+        may_be_void = step.status == "undone" or step.entry.has(_PARTLY) or step.header.get("tool")
+        if not (may_be_void or step.is_version1) or any(Rewind([step], wish, policy).rehearse()):
             return step
     raise NothingToTakeBack(f"nothing to {word} in {text.short_path(workspace)}", SEE_TIMELINE)
 
@@ -148,14 +156,23 @@ class Rewind:
                 for line in self._restore(step):
                     done[line.what] += 1
                     yield line
-                if not (self.wish.paths or done["failed"]):
-                    for taken in reversed(self.steps):
-                        if taken.id not in running:
-                            _mark(taken, self._mark_name, True)
+                if not done["failed"]:
+                    self._mark([each for each in self.steps if each.id not in running], done["newer"] > 0)
             finally:
                 self.redo, self.notice = step.finish()
             exit_code = int(bool(done["failed"] or done["newer"] or done["gone"]))
             log.append("outcome", {"id": self._id, "exit_code": exit_code, "steps": dict(done)})
+
+    def _mark(self, steps: list[Step], has_conflicts: bool) -> None:
+        for step in reversed(steps):
+            step.entry.mark(_PARTLY, bool(has_conflicts or self.wish.paths))
+            if not self.wish.paths:
+                _mark(step, self._mark_name, True)
+        # To finish a later one now would bring back what these had done.
+        chosen = {step.entry for step in self.steps}
+        for later in history.since(self.first):
+            if later.entry not in chosen and later.status in ("undone", "rewound"):
+                later.entry.mark(_PARTLY, False)
 
     def _restore(self, step: Recorder) -> Iterator[Line]:
         composed, opened = self._compose(), dict[Node, int]()
@@ -178,17 +195,22 @@ class Rewind:
         ]
         composed = history.compose(tries)
         self.outward = composed.outward
-        nodes = composed.changeset.nodes
         for path in self.wish.paths:
-            only = Wish(paths=(path,))
-            touched = (node for node in nodes() if node.home or any(e.author.is_chosen for e in node.edits))
-            if not any(map(only.covers, chain(touched, (line.node for line in composed.git)))):
+            if not _has_changed(composed, (path,)):
+                if _has_changed(composed, later := self._later_names(path)):
+                    self.wish = self.wish._replace(paths=tuple(dict.fromkeys((*self.wish.paths, *later))))
+                    continue
                 name = text.short_path(path, self.workspace)
                 raise CorralError(
                     f"{self.first.id} did not change {name}",
                     f"`corral changes {self.first.id}` shows what did.",
                 )
         return composed
+
+    def _later_names(self, path: str) -> tuple[str, ...]:
+        """Where later steps have moved it."""
+        nodes = history.compose(history.since(self.first)).changeset.nodes()
+        return tuple(node.path for node in nodes if node.origin == path) or (path,)
 
     def _is_killed_try(self, step: Step) -> bool:
         is_same = step.header.get("undoes") == self.first.id and not step.is_version1
@@ -231,6 +253,12 @@ class Rewind:
             "force": self.wish.force,
             "step_count": len(self.steps),
         }
+
+
+def _has_changed(composed: history.Composed, paths: tuple[str, ...]) -> bool:
+    nodes = composed.changeset.nodes()
+    touched = (node for node in nodes if node.home or any(edit.author.is_chosen for edit in node.edits))
+    return any(map(Wish(paths=paths).covers, chain(touched, (line.node for line in composed.git))))
 
 
 def _mark(step: Step, name: str, present: bool) -> None:

@@ -9,7 +9,7 @@
         TIER-1, TIER-2, ...                large files, deltas and git's objects
         TIER-3-BYTES.tree/                 a whole folder, kept by one rename
         summary                            written when the step ends
-        undone, rewound, evicted           marks
+        undone, rewound, partly, evicted   marks
 
 Names sort by age, so the newest and the oldest entries are found without opening any. A name's
 time never runs backward, even if the clock does; an entry's true age comes from its journal.
