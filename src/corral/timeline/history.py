@@ -11,8 +11,8 @@ from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from corral.base.errors import CorralError
-from corral.timeline import disk, state
-from corral.timeline.changeset import Author, ChangeSet, KeptInTree, Node, pack
+from corral.timeline import disk, state, tool_moves, tool_results
+from corral.timeline.changeset import Author, ChangeSet, Edit, KeptInTree, Node, pack
 from corral.timeline.recording.summary import Summary
 from corral.timeline.state import UNREAD, State
 from corral.timeline.trash import journal, layout, version1
@@ -33,6 +33,11 @@ class Step(Author):
     def __init__(self, entry: Entry) -> None:
         super().__init__(entry.id, entry.folder, is_chosen=False)
         self.entry = entry
+        # A tool's: the versions that each of its edits may have left.
+        self.foreseen: dict[Edit, list[State]] = {}
+        # Those that the call did not describe. What came next passes for their result, and may be a person's.
+        self.assumed: set[Edit] = set()
+        self._moves: dict[int, tool_moves.Outcome] = {}
 
     @cached_property
     def header(self) -> Record:
@@ -90,6 +95,12 @@ class Step(Author):
 
     def records(self) -> Iterator[Record]:
         return version1.records(self.entry) if self.is_version1 else journal.records(self.entry)
+
+    def outcome_of(self, move: Record) -> tool_moves.Outcome:
+        if move["t"] not in self._moves:
+            later = since(self)[1:]
+            self._moves[move["t"]] = tool_moves.outcome(move, lambda: _in_order(later))
+        return self._moves[move["t"]]
 
     @cached_property
     def last_moment(self) -> int:
@@ -249,10 +260,20 @@ def _follow(composed: Composed, step: Step, line: Record) -> None:
     match line["type"]:
         case "moved" | "revived":
             changeset.apply(line, step)
+        case "intended" if step.outcome_of(line) == "moved":
+            changeset.apply(line | {"type": "moved"}, step)
+        case "intended" if step.outcome_of(line) == "vanished":
+            if edit := changeset.at(line["path"]).edit_by(step):
+                edit.packed_after = None
         case "before" | "after" | "again":
             is_later = not step.is_chosen and step.entry.time_ns > first.entry.time_ns
             if not is_later or ((node := changeset.find(line["path"])) and node.edits):
-                changeset.apply(line, step)
+                node = changeset.apply(line, step)
+                if "others" in line and (edit := node.edit_by(step)):
+                    versions = (State(*each) for each in (line["state"], *line["others"]))
+                    step.foreseen[edit] = [
+                        each._replace(file=each.file and f"{step.folder}/{each.file}") for each in versions
+                    ]
         case "outward" if step.entry.time_ns >= first.entry.time_ns and line["words"] not in composed.outward:
             composed.outward.append(line["words"])
         case "tree" if step.is_chosen:
@@ -281,21 +302,52 @@ def _unfold(composed: Composed, step: Step, line: Record) -> None:
 
 
 def _complete(node: Node) -> None:
+    calls: list[Edit] = []
     for number, edit in enumerate(node.edits):
-        is_tool = isinstance(edit.author, Step) and edit.author.header.get("tool")
-        if not (edit.is_open or is_tool):
+        if not (edit.is_open or _is_tools(edit)):
             continue
         later = node.edits[number + 1 :]
-        try:
-            seen = later[0].before if later else present(node)
-        except OSError:
-            continue
-        before = edit.before
-        if is_tool and (before and (before.stamp, before.ctime)) == (seen and (seen.stamp, seen.ctime)):
-            edit.packed_after = edit.packed_before  # the client refused the call, or it failed
-        elif edit.is_open and (seen is None or edit.author.has_left(node.path, seen)):
-            is_unread = seen and before and before.size == UNREAD
-            edit.packed_after = pack(seen._replace(size=UNREAD, file="") if seen and is_unread else seen)
+        if _is_tools(edit):
+            calls.append(edit)
+            # A client may send several calls before it carries out the first.
+            if later and _is_tools(later[0]) and tool_results.is_untouched(edit.before, later[0].before):
+                continue
+        with suppress(OSError):
+            if calls:
+                _complete_calls(node, calls, _next_content(node, later))
+            for each in calls or [edit]:
+                _assume(node, each, later[0].before if later else present(node))
+        calls = []
+
+
+def _is_tools(edit: Edit) -> bool:
+    return isinstance(edit.author, Step) and bool(edit.author.header.get("tool"))
+
+
+def _next_content(node: Node, later: Sequence[Edit]) -> State | None:
+    """A step that only changed its mode did not read it."""
+    for edit in later:
+        if (found := edit.before) is None or found.size != UNREAD:
+            return found
+    return present(node)
+
+
+def _complete_calls(node: Node, calls: list[Edit], seen: State | None) -> None:
+    for call in calls:
+        call.ended = call.began  # or hooks that ran together would count as one stretch of writing
+        versions = call.author.foreseen.pop(call, None) if isinstance(call.author, Step) else None
+        if versions and call.packed_after:
+            call.packed_after = pack(tool_results.likeliest(versions, call.before, seen, node.name))
+    for call in tool_results.not_carried_out(calls, seen):
+        call.packed_after = call.packed_before
+
+
+def _assume(node: Node, edit: Edit, seen: State | None) -> None:
+    if edit.is_open and (seen is None or edit.author.has_left(node.path, seen)):
+        if isinstance(edit.author, Step) and _is_tools(edit):
+            edit.author.assumed.add(edit)
+        is_unread = seen and (before := edit.before) and before.size == UNREAD
+        edit.packed_after = pack(seen._replace(size=UNREAD, file="") if seen and is_unread else seen)
 
 
 def present(node: Node) -> State | None:

@@ -4,7 +4,7 @@ import os
 import tempfile
 
 from corral import guard, runner, sandbox
-from corral.agents.hook import tools
+from corral.agents.hook import outcomes, paths, tools
 from corral.agents.hook.events import Event
 from corral.agents.hook.paths import Access
 from corral.base.errors import CorralError
@@ -37,10 +37,10 @@ def _of_tool(event: Event, touched: list[Access], policy: Policy) -> str:
             if how == "delete":
                 changes.append(Change("delete", path, old, None))
                 continue
-            if (new := tools.content(event, path)) is None:
+            if not (paths.is_known(event) and (new := outcomes.versions(event, path))):
                 raise CorralError(f"corral cannot tell what {short_path(path, policy.workspace)} would hold")
             with open(copy, "wb") as file:
-                file.write(new)
+                file.write(new[0])
             # The file keeps its mode, whatever that of the copy.
             status = os.stat_result((old.st_mode, *os.stat(copy)[1:])) if old else os.stat(copy)
             changes.append(Change("change" if old else "create", path, old, status, copy))

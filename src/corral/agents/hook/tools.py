@@ -16,7 +16,6 @@ from corral.rules import file_tools
 
 _FETCHERS = ("WebFetch", "WebSearch", "web_fetch", "web_search", "google_web_search")
 _SHOWN_ARGUMENTS = 20_000
-_LARGEST_EDITED = 4_000_000
 
 
 def accesses(event: Event) -> list[Access]:
@@ -27,28 +26,6 @@ def patched(verdict: Verdict) -> list[Access]:
     """The files that a shell command changes through `apply_patch`."""
     changes = (effect for effect in verdict.effects if effect.rule in file_tools.CHANGES)
     return [Access(file_tools.CHANGES[each.rule], each.targets[0].text) for each in changes]
-
-
-def content(event: Event, path: str) -> bytes | None:
-    """What the file will hold, if the call's arguments say."""
-    arguments = event.arguments if paths.is_known(event) else {}
-    whole = arguments.get("content", arguments.get("file_text"))
-    old = arguments.get("old_string", arguments.get("old_str"))
-    new = arguments.get("new_string", arguments.get("new_str"))
-    try:
-        if isinstance(whole, str):
-            return whole.encode()
-        if not (isinstance(old, str) and isinstance(new, str)):
-            return None
-        if not os.path.lexists(path):
-            return new.encode()
-        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_EDITED:
-            return None
-        with open(path, "rb") as file:
-            before = file.read()
-        return before.replace(old.encode(), new.encode()) if old and old.encode() in before else None
-    except (OSError, UnicodeEncodeError):
-        return None
 
 
 def describe(tool: str, arguments: object, shown: str = "") -> str:

@@ -5,10 +5,11 @@ The first line is {"format", "id", "command", "workspace", "began", "started", "
 "t" by which the lines of steps that ran together are put in order. A "state" is a `State`, or null.
 
     before     the "state" of "path" before a change, "how" it changes, and the "tier" of its content
-    after      its "state" once the change is over
+    after      its "state" once the change is over. A tool's is foreseen, and may be one of the "others"
     again      it changes once more, so its last "after" no longer holds
     moving     a rename from "path" to "to" is about to be tried. It counts only if corral was then killed
     moved      the rename has succeeded. It may be an "exchange", and "loses" if undo is to reverse it
+    intended   a tool is to make such a rename. Later steps, or the disk, tell whether it did
     revived    the file that a rename took from "path", or replaced there, is that path's again
     tree       the content of the folder "path" went into the entry's "file" by one rename
     git-start  the "file" that holds a repository's state before git changed it, until the next line
