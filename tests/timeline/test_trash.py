@@ -47,7 +47,7 @@ def lose(work, size=10, limits=Trash()):  # noqa: B008
 
 
 def ids():
-    return [entry.id for entry in layout.entries()]
+    return [entry.id for entry in layout.entries() if not entry.has("evicted")]
 
 
 def test_a_command_that_leaves_things_as_they_were_touches_nothing(work):

@@ -141,20 +141,27 @@ def changes_command(
     stat: bool,
     as_json: bool,
     options: Options,
-) -> None:
-    """What some steps changed in all, as a diff. Other people's edits in between are left out."""
+) -> int:
+    """What some steps changed in all, as a diff. Other people's edits in between are left out.
+
+    Exits 1 if the record of a step is missing.
+    """
     loaded = load(options)
     wish = Wish(True, _paths(paths, loaded, first, conversation))
     try:
         steps = _steps(loaded, Range(first or "", since, conversation or ""), wish)
     except rewind.NothingToTakeBack:
         raise CorralError("there are no such changes to show", history.SEE_TIMELINE) from None
-    workspace, found = steps[0].workspace, diffs.review(history.compose(steps), wish.paths)
+    composed = history.compose(steps)
+    workspace, found = steps[0].workspace, diffs.review(composed, wish.paths)
     if as_json:
         for change in found.files:
             click.echo(json.dumps(change.to_json(workspace)))
+        for gap in found.gaps:
+            text.say(f"missing: {printable(gap)}")
     else:
         _page(map(_coloured, (diffs.stat_lines if stat else diffs.unified)(found, workspace)))
+    return int(any(not is_output for *_, is_output in composed.gaps))
 
 
 def _coloured(line: str) -> str:

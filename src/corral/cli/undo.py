@@ -149,6 +149,7 @@ def _entry(word: str) -> Step:
 
 def _list(loaded: Policy, everywhere: bool, as_json: bool) -> None:
     steps = history.steps(None if everywhere else loaded.workspace)
+    steps = (step for step in steps if not step.entry.has("evicted"))
     found = [step for step in steps if step.summary["lost"] or step.header.get("undoes")]
     for step in found:
         if as_json:

@@ -69,7 +69,7 @@ class Step(Author):
 
     @property
     def status(self) -> str:
-        for mark in ("rewound", "undone"):
+        for mark in ("rewound", "undone", "evicted"):
             if self.entry.has(mark):
                 return mark
         if self.entry.has("summary"):

@@ -68,7 +68,7 @@ def copy(source: int, target: int) -> None:
     if reflink(source, target):
         return
     status = os.fstat(source)
-    step = _BLOCK if room_of(status) < status.st_size else _CHUNK
+    step = _BLOCK if data_size(status) < status.st_size else _CHUNK
     for start, data in blocks(source):
         for at in range(0, len(data), step):
             if (piece := data[at : at + step]) != bytes(len(piece)):
@@ -77,8 +77,13 @@ def copy(source: int, target: int) -> None:
 
 
 def room_of(status: os.stat_result) -> int:
-    """The bytes that a file's content takes: a sparse file's size says nothing of that."""
-    return min(status.st_size, status.st_blocks * 512)
+    """The bytes of its blocks. A tiny file takes a whole one, and so does a folder."""
+    return status.st_blocks * 512
+
+
+def data_size(status: os.stat_result) -> int:
+    """The bytes of a file's content, without its holes."""
+    return min(status.st_size, room_of(status))
 
 
 def write_delta(source: int, size: int, base: int, delta: int) -> bool:

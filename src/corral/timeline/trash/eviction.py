@@ -3,36 +3,47 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
 from corral.base import locations, text
 from corral.model.policy import Trash
-from corral.timeline.trash import content, layout, lines
-from corral.timeline.trash.layout import TREE, Entry
+from corral.timeline.trash import content, journal, layout, lines
+from corral.timeline.trash.layout import TREE, Entry, Tier
 
 # A command clears away at most this many old entries, so that none pays for a long absence.
 _EXPIRIES_PER_COMMAND = 16
 # A full trash is cleared a little further than needed, so that the next commands find room.
 _SHARE_AFTER_CLEARING = 0.95
 _SMALL_JOURNAL = 16_000
+_STUB = ("evicted", "journal", "summary")
+# For each conversation of a workspace. Any range that reaches an older one has these in it too.
+_STUBS_KEPT = 20
 
 
-def held(among: Iterable[Entry], *, but: str = "\0") -> int:
-    """The bytes that entries hold, leaving out one tier. A copy that they share counts once."""
+def _names(entry: Entry) -> list[str]:
+    """A stub is not counted, so that it never takes the room of content."""
+    names = layout.names(entry.folder)
+    return [name for name in names if name not in _STUB] if "evicted" in names else names
+
+
+def held(among: Iterable[Entry], names: Callable[[Entry], list[str]] = _names) -> int:
+    """The bytes that entries hold. A copy that they share counts once."""
     sizes = {}
     for entry in among:
-        for name in layout.names(entry.folder):
+        for name in names(entry):
             with suppress(FileNotFoundError):
                 status = os.lstat(f"{entry.folder}/{name}")
-                if not name.startswith(but):
-                    sizes[status.st_ino] = _size(name, status)
+                sizes[status.st_ino] = _size(name, status)
     return sum(sizes.values())
 
 
 def _size(name: str, status: os.stat_result) -> int:
-    return int(name.removesuffix(TREE).rpartition("-")[2]) if name.endswith(TREE) else content.room_of(status)
+    return (
+        int(name.removesuffix(TREE).rpartition("-")[2]) if name.endswith(TREE) else content.data_size(status)
+    )
 
 
 def remove_tree(top: str) -> None:
@@ -60,7 +71,8 @@ def _remove_names(entry: Entry, names: Iterable[str]) -> int:
 
 def remove(entry: Entry) -> int:
     """Returns the bytes freed. The journal goes first, so that half an entry never looks whole."""
-    freed = _remove_names(entry, sorted(layout.names(entry.folder), key=lambda name: name != "journal"))
+    freed = _remove_names(entry, sorted(_names(entry), key=lambda name: name != "journal"))
+    _remove_names(entry, layout.names(entry.folder))
     with suppress(OSError):
         os.rmdir(entry.folder)
         if _is_older(entry.time_ns, days=2 / 24):  # no command is about to use that hour's folder
@@ -72,9 +84,22 @@ def _is_older(time_ns: int, days: float) -> bool:
     return time.time_ns() - time_ns > days * 86_400 * 10**9
 
 
-def _is_pinned(entry: Entry) -> bool:
-    """What an unattended step kept stands in for an approval, so it leaves only by age."""
-    return bool(entry.header().get("pinned"))
+def pinned_tiers(*, has_unasked: bool) -> tuple[Tier, ...]:
+    """What an unattended step kept stands in for an approval, so it leaves only by age.
+
+    Where nothing passed for that reason, the agent's own files needed no approval.
+    """
+    return ("own", "work") if has_unasked else ("work",)
+
+
+def _pinned_names(entry: Entry) -> list[str]:
+    if not entry.header().get("pinned"):
+        return []
+    summary = journal.summary(entry)
+    has_unasked = summary is None or bool(summary.get("unasked"))
+    names, tiers = _names(entry), pinned_tiers(has_unasked=has_unasked)
+    kept = [name for name in names if name.startswith(tiers)]
+    return [*kept, "journal"] if "journal" in names and (kept or has_unasked) else kept
 
 
 def _holds_work(entry: Entry) -> bool:
@@ -98,7 +123,7 @@ def _usage() -> Iterator[lines.Record]:
 
 def _count() -> lines.Record:
     entries = list(layout.entries())
-    return {"bytes": held(entries), "pinned": held(filter(_is_pinned, entries), but="output"), "oldest": 0}
+    return {"bytes": held(entries), "pinned": held(entries, _pinned_names), "oldest": 0}
 
 
 def pinned_bytes() -> int:
@@ -132,8 +157,7 @@ def _expire(usage: lines.Record, newest: Entry, limits: Trash) -> None:
         if entry.in_use():
             staying.append(entry.time_ns)
             continue
-        if _is_pinned(entry):
-            usage["pinned"] = max(0, usage["pinned"] - held([entry], but="output"))
+        usage["pinned"] = max(0, usage["pinned"] - held([entry], _pinned_names))
         usage["bytes"] -= remove(entry)
     usage["oldest"] = min(staying, default=0)
 
@@ -146,32 +170,54 @@ def _make_room(usage: lines.Record, goal: int, limits: Trash, newest: Entry | No
             usage["bytes"] -= _remove_tier(entry, "output")
     if usage["bytes"] <= goal:
         return ""
-    idle = [entry for entry in idle if not _is_pinned(entry)]
+    pinned = {entry: _pinned_names(entry) for entry in idle}
     for entry in idle:
         if usage["bytes"] > goal:
-            usage["bytes"] -= _remove_tier(entry, "own") + _remove_long_journal(entry)
+            usage["bytes"] -= _remove_tier(entry, "own", but=pinned[entry])
+            if not (pinned[entry] or _holds_work(entry)) and _has_long_journal(entry):
+                usage["bytes"] -= _evict(entry)
     early = []
     # A person's work goes only if the limit itself leaves no choice.
     for entry in idle if usage["bytes"] > limits.max_size else ():
-        if usage["bytes"] > goal and entry != newest:
+        if usage["bytes"] > goal and entry != newest and not pinned[entry]:
             early += [entry.id] if _holds_work(entry) else []
-            usage["bytes"] -= remove(entry)
+            usage["bytes"] -= _evict(entry)
+    _thin_stubs(idle)
     return ", ".join(early[:3]) + (f" and {len(early) - 3:,} more" if early[3:] else "")
 
 
-def _remove_tier(entry: Entry, tier: layout.Tier) -> int:
-    return _remove_names(entry, [name for name in layout.names(entry.folder) if name.startswith(tier)])
+def _remove_tier(entry: Entry, tier: Tier, *, but: Iterable[str] = ()) -> int:
+    return _remove_names(
+        entry, {name for name in layout.names(entry.folder) if name.startswith(tier)} - {*but}
+    )
 
 
-def _remove_long_journal(entry: Entry) -> int:
-    """Its first line stays, so that a rewind can say which step it cannot take back."""
-    path, first = f"{entry.folder}/journal", len(lines.encode(entry.header()))
-    size = os.path.getsize(path) if entry.has("journal") else 0
-    if size < first + _SMALL_JOURNAL or _holds_work(entry):
-        return 0
+def _has_long_journal(entry: Entry) -> bool:
+    size = os.path.getsize(f"{entry.folder}/journal") if entry.has("journal") else 0
+    return size >= len(lines.encode(entry.header())) + _SMALL_JOURNAL
+
+
+def _evict(entry: Entry) -> int:
+    """Leaves a stub, so that a rewind can say which step it cannot take back. Returns the bytes freed."""
+    if not (header := entry.header()):
+        return remove(entry)
+    freed = held([entry], lambda _: [name for name in _names(entry) if name in _STUB])
     entry.mark("evicted")
-    os.truncate(path, first)
-    return size - first
+    if os.path.getsize(path := f"{entry.folder}/journal") > (first := len(lines.encode(header))):
+        os.truncate(path, first)
+    content_names = set(_names(entry)) - {*_STUB, "undone", "rewound"}
+    return freed + _remove_names(entry, content_names)
+
+
+def _thin_stubs(oldest_first: list[Entry]) -> None:
+    seen = Counter[tuple[str, str, bool]]()
+    for entry in reversed(oldest_first):
+        if entry.has("evicted"):
+            # A conversation's range leaves out the steps that were rewound.
+            key = entry.workspace_key, entry.header().get("conversation", ""), entry.has("rewound")
+            seen[key] += 1
+            if seen[key] > _STUBS_KEPT:
+                remove(entry)
 
 
 def prune(doomed: Iterable[Entry], limits: Trash) -> tuple[int, int]:
@@ -179,7 +225,7 @@ def prune(doomed: Iterable[Entry], limits: Trash) -> tuple[int, int]:
     chosen = set(doomed)
     with _usage() as usage:
         entries = list(layout.entries())
-        before = held(entries)
+        before, whole = held(entries), {entry for entry in entries if not entry.has("evicted")}
         for entry in entries:
             if (entry in chosen or entry.expired(limits.max_age_days)) and not entry.in_use():
                 remove(entry)
@@ -191,4 +237,5 @@ def prune(doomed: Iterable[Entry], limits: Trash) -> tuple[int, int]:
             path = f"{layout.root()}/copies/{name}"
             if not left or os.lstat(path).st_mtime_ns < left[-1].time_ns:
                 os.unlink(path)
-        return len(entries) - len(left), before - usage["bytes"]
+        staying = [entry for entry in left if entry not in whole or not entry.has("evicted")]
+        return len(entries) - len(staying), before - usage["bytes"]

@@ -11,6 +11,8 @@
         summary                            written when the step ends
         undone, rewound, partly, evicted   marks
 
+An evicted step leaves a stub: the mark, the summary and the journal's first line.
+
 Names sort by age, so the newest and the oldest entries are found without opening any. A name's
 time never runs backward, even if the clock does; an entry's true age comes from its journal.
 """

@@ -21,6 +21,8 @@ from corral.timeline.trash.lines import Record
 SMALL = 128 * 1024
 # A copy leaves this much of the disk to the command and the audit log.
 _RESERVE = 16_000_000
+# Unattended steps leave the rest of the trash to other commands, and to the rewind of their own work.
+_PINNED_SHARE = 0.75
 
 
 class CannotKeep(Exception):
@@ -49,7 +51,8 @@ class Writer:
         # Whether later entries may build on a copy in this one.
         self.holds_copy = False
         self._limits, self._is_pinned = limits, header.get("pinned")
-        self._room = limits.max_size - eviction.pinned_bytes()
+        self._pinned_before = eviction.pinned_bytes()
+        self._has_unasked = False
         self._sizes: Counter[str] = Counter()
         self._files = self._journal_size = 0
         self._time = self.entry.time_ns
@@ -71,6 +74,7 @@ class Writer:
     def append(self, record: Record, moment: int = 0) -> None:
         """Gives the record its time: now, or an earlier `moment` of the monotonic clock."""
         record["t"] = self._time = max(self._time + 1, (moment or time.monotonic_ns()) + self._epoch)
+        self._has_unasked = self._has_unasked or record["type"] == "unasked"
         self._write(record)
 
     def _write(self, record: Record) -> None:
@@ -94,12 +98,21 @@ class Writer:
             raise CannotKeep(
                 f"it is too large for the trash ({text.size(largest)}; trash.max_file_size is {limit})"
             )
-        size += self._sizes["output"] if tier == "output" else self._sizes["own"] + self._sizes["work"]
-        if size > self._room:
+        self._check_fits(size, ("output",) if tier == "output" else ("own", "work"), 1)
+        if tier in (pinned := self._pinned_tiers()):
+            self._check_fits(size, pinned, _PINNED_SHARE)
+
+    def _check_fits(self, size: int, beside: tuple[Tier, ...], share: float) -> None:
+        size += sum(self._sizes[tier] for tier in beside)
+        room = self._limits.max_size * share
+        if size > room - self._pinned_before:
             why = "this command's losses are too large for the trash"
-            if size <= self._limits.max_size:
+            if size <= room:
                 why = "the trash is full of what unattended commands kept"
             raise CannotKeep(f"{why} (trash.max_size is {text.size(self._limits.max_size)})")
+
+    def _pinned_tiers(self) -> tuple[Tier, ...]:
+        return eviction.pinned_tiers(has_unasked=self._has_unasked) if self._is_pinned else ()
 
     def store(self, fd: int, state: State, how: str, tier: Tier) -> State:
         """Save the content of the open file that `state` describes."""
@@ -108,7 +121,7 @@ class Writer:
             state = state._replace(size=status.st_size, mtime=status.st_mtime_ns, digest="")
         if state.size <= SMALL:
             return self.store_bytes(os.pread(fd, state.size, 0), state, tier)
-        size = content.room_of(status)
+        size = content.data_size(status)
         self.check_room(size, tier, size)
         if how == "edit":
             state = self._store_version(fd, state, size, tier)
@@ -145,7 +158,7 @@ class Writer:
         except OSError:  # another file system, or another user's file
             return None
         self._links[state.inode] = name
-        self._sizes[tier] += content.room_of(os.fstat(fd))
+        self._sizes[tier] += content.data_size(os.fstat(fd))
         return state._replace(file=name)
 
     def count_tree(self, size: int, tier: Tier) -> None:
@@ -156,7 +169,7 @@ class Writer:
         name = self._links.get(inode)
         if name and os.lstat(self.path(name)).st_nlink > 1:
             with open(self.path(name), "rb") as shared:
-                size = content.room_of(os.fstat(shared.fileno()))
+                size = content.data_size(os.fstat(shared.fileno()))
                 os.replace(self.path(self._copy(shared.fileno(), size, "own")), self.path(name))
             self._sizes["own"] -= size
             self._unsynced.append(name)
@@ -237,7 +250,8 @@ class Writer:
     def account(self) -> str:
         """Returns what to say if making room has cost a person's work."""
         size = self._sizes.total() + self._journal_size
-        pinned = size - self._sizes["output"] if self._is_pinned else 0
+        pinned = sum(self._sizes[tier] for tier in self._pinned_tiers())
+        pinned += self._journal_size if self._is_pinned and (pinned or self._has_unasked) else 0
         return eviction.account(self.entry, size, pinned, self._limits)
 
     def release(self) -> None:

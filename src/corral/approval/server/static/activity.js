@@ -5,7 +5,13 @@ import { answering, button, byId, commandNode, diffNode, element, holdAnswers, n
 import { described } from "./requests.js";
 
 const PAGE = 30;
-const STATES = { undone: "Undone", rewound: "Rewound", running: "Still running", interrupted: "Interrupted" };
+const STATES = {
+  undone: "Undone",
+  rewound: "Rewound",
+  evicted: "Evicted",
+  running: "Still running",
+  interrupted: "Interrupted",
+};
 
 let project = null;
 let length = PAGE;
