@@ -41,11 +41,12 @@ class GitFiles:
         git_dir = self._git_dir(path)
         name = path[len(git_dir) + 1 :]
         is_torn_down = how == "delete" and not is_temporary and "/worktrees/" in path[len(self._top(path)) :]
-        if name.startswith("objects/"):
-            if command.has_unsaved_work:  # what the step has dropped is packed before git prunes it
+        if name.startswith("objects/") or (not name and how == "delete"):
+            # What the step has done so far is noted before git prunes objects, or takes a worktree apart.
+            if command.has_unsaved_work:
                 command.step.settle_git()
         elif is_torn_down or name == "index" or name.startswith(_REFS):
-            self._watch(caller, git_dir, with_index=name == "index" and not is_torn_down)
+            self._watch(caller, git_dir, with_index=is_torn_down or name == "index")
         if how == "mkdir" and (not name or name.startswith(_NESTING)):
             command.step.creating(path, self._source(caller, name), whole=True)
             self._watch(caller, path, is_new=True)

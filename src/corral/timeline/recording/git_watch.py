@@ -3,14 +3,16 @@
 These are compared by meaning, since git rewrites their files for no change. A "git" line holds:
 
     path      the git folder
-    refs      name: [before, after]; an object's id, or null. HEAD may also be "ref: NAME"
+    refs      name: [before, after]; an object's id, "ref: NAME", or null
     head      what HEAD was, whether or not it changed
+    heads     what HEAD was in each linked worktree, by its name
     stashes   the whole list [before, after]
-    index     path: [before, after], each a list of "MODE ID STAGE"
+    index     path: [before, after], each a list of "MODE ID STAGE", with any flags after it
     losses    in words, what exists nowhere else now
     lost      the refs among those
     checkout  whether git also changed working files, which make no sense without the rest
     pack      a file of the entry with the objects that no ref holds any more
+    made      if the step made the repository: its fingerprint, and the digest of its configuration
 
 In case corral is killed before it can write that line, a "git-start" line names the earlier state.
 """
@@ -19,17 +21,25 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from corral.base import diagnostics, text
 from corral.base.errors import CorralError
 from corral.git.readonly import NoEvidence
 from corral.model.scope import Scope
 from corral.timeline import repository, state
-from corral.timeline.repository import Refs, Repository
+from corral.timeline.repository import Index, Refs, Repository, is_symbolic
 from corral.timeline.trash import content, lines
 from corral.timeline.trash.lines import Record
 from corral.timeline.trash.writer import Writer
+
+
+class _Blob(NamedTuple):
+    """Staged content, and the id of what HEAD has at its path."""
+
+    path: str
+    oid: str
+    in_head: str
 
 
 class _Start:
@@ -38,6 +48,7 @@ class _Start:
     def __init__(self, found: Repository) -> None:
         self.common = found._replace(git_dir=found.common_dir)
         self.refs: Refs | None = None
+        self.heads: dict[str, str] = {}
         # The entry's copy of the index, and the stamp of the original.
         self.index: tuple[str, object] | None = None
         self.files: list[str] = []
@@ -68,7 +79,9 @@ class GitWatch:
         start = self._start(git_dir)
         if start.refs is None:
             with suppress(NoEvidence):
-                refs = Refs({}, []) if is_new else Repository(self._scope, git_dir).refs()
+                found = Repository(self._scope, git_dir)
+                refs = Refs({}, []) if is_new else found.refs()
+                start.heads = {os.path.basename(each.git_dir): each.head() for each in found.worktrees()}
                 name = self._writer().new_name("own")
                 with open(content.create(self._writer().path(name)), "wb") as file:
                     file.write(lines.encode(refs._asdict()))
@@ -119,7 +132,7 @@ class GitWatch:
     def _compare(self, found: Repository, start: _Start, before: Refs) -> None:
         if not found.exists:
             if start.common.exists and not start.is_new:
-                self._note_removed_worktree(found, start.common, before.refs["HEAD"])
+                self._note_removed_worktree(found, start, before)
             return
         after, index = found.refs(), {}
         if start.index and start.index[1] != ((now := state.at(f"{found.git_dir}/index")) and now.stamp):
@@ -129,60 +142,70 @@ class GitWatch:
             for name in sorted(before.refs.keys() | after.refs.keys())
             if (old := before.refs.get(name)) != (new := after.refs.get(name))
             # These say what a remote has, which a rewind does not change.
-            if new is None or not name.startswith("refs/remotes/")
+            if new is None or is_symbolic(new) or not name.startswith("refs/remotes/")
         }
         if not (refs or index or before.stashes != after.stashes):
             return
         lost = [name for name, (old, new) in refs.items() if _is_lost(found, name, old, new)]
         dropped = [stash for stash in before.stashes if stash not in after.stashes]
-        old_head = _commit_of_head(before, start.common)
-        unstaged = _only_staged(found, index, old_head)
+        head = _commit_of_head(before, start.common) if index else ""
+        displaced = _uncommitted(found, {path: _displaced(*ends) for path, ends in index.items()}, head)
         losses = [*map(repository.ref_in_words, lost), *(f"stash ({message})" for _, message in dropped)]
-        losses += [f"what was staged of {path}" for path in unstaged[:3]]
-        record: Record = {"type": "git", "path": found.git_dir, "refs": refs, "index": index, "lost": lost}
-        record |= {"stashes": [before.stashes, after.stashes], "losses": losses, "checkout": self.checkout}
-        record["head"] = before.refs.get("HEAD")
-        wanted = [before.refs[name] for name in lost] + [oid for oid, _ in dropped]
-        wanted += repository.objects_of(entry for old, _ in index.values() for entry in old)
-        held = [oid for oid in after.refs.values() if not oid.startswith("ref: ")]
-        held += [f"{old_head}^{{tree}}"] if old_head and old_head not in wanted else []
-        needs_pack = losses or (self.checkout and index)
-        self._writer().append(record | (self._pack(found, wanted, held) if needs_pack else {}))
-        self._records.append(record)
-        self.losses += losses
+        losses += [f"what was staged of {path}" for path in _only_staged(found, index, displaced)[:3]]
+        record = _line(found) | {"refs": refs, "index": index, "lost": lost, "losses": losses}
+        record |= {"stashes": [before.stashes, after.stashes], "checkout": self.checkout}
+        record |= {"head": before.refs.get("HEAD"), "heads": start.heads}
+        record |= _made(found, after) if start.is_new else {}
+        tips = [before.refs[name] for name in lost] + [oid for oid, _ in dropped]
+        self._add(record | self._pack(found, tips, displaced, after.refs.values()))
+        for worktree in found.worktrees() if start.is_new else ():
+            self.note_made(worktree)
 
-    def _note_removed_worktree(self, gone: Repository, common: Repository, head: str) -> None:
-        """Its folder in `.git` is kept like any other, but its commits may have no other name."""
-        losses = [f"worktree {os.path.basename(gone.git_dir)}"]
-        record: Record = {
-            "type": "git",
-            "path": common.git_dir,
-            "refs": {},
-            "index": {},
-            "lost": [],
-            "losses": losses,
-        }
-        held = [oid for name, oid in common.refs().refs.items() if name != "HEAD"]
-        pack = self._pack(common, [] if head.startswith("ref: ") else [head], held)
-        record |= {"stashes": [[], []], "checkout": False}
-        self._writer().append(record | pack)
-        self._records.append(record)
-        self.losses += losses
+    def note_made(self, found: Repository) -> None:
+        """The step has put a whole git folder in place. Raises NoEvidence, OSError or CorralError."""
+        self._add(_line(found) | _made(found, found.refs()))
 
-    def _pack(self, found: Repository, wanted: list[str], held: list[str]) -> Record:
+    def _note_removed_worktree(self, gone: Repository, start: _Start, before: Refs) -> None:
+        """Its folder in `.git` is kept like any other, but nothing else may refer to its objects."""
+        common, name, head = start.common, os.path.basename(gone.git_dir), before.refs["HEAD"]
+        staged: Index = {}
+        with suppress(NoEvidence):  # a part of a split index has gone with the folder
+            staged = repository.by_path(common.staged(start.index[0])) if start.index else {}
+        blobs = _uncommitted(common, staged, _commit_of_head(before, common))
+        held = [oid for ref, oid in common.refs().refs.items() if ref != "HEAD"]
+        pack = self._pack(common, [] if is_symbolic(head) else [head], blobs, held)
+        self._add(_line(common) | {"losses": [f"worktree {name}"], "heads": {name: head}} | pack)
+
+    def _add(self, record: Record) -> None:
+        self._writer().append(record)
+        self._records.append(record)
+        self.losses += record["losses"]
+
+    def _pack(self, found: Repository, tips: list[str], blobs: list[_Blob], held: Iterable[str]) -> Record:
         """Copy the objects that `git gc` could now remove. Failing that, they last while git keeps them."""
-        if not wanted:
+        if not (tips or blobs):
             return {}
         try:
-            names = (f"{oid}\n" for oid in [*wanted, *(f"^{oid}" for oid in held)])
+            others = [f"^{oid}" for oid in held if tips and not is_symbolic(oid)]
+            names = (f"{oid}\n" for oid in [*tips, *(blob.oid for blob in blobs), *others])
             pack = os.fsencode(found.feed(names, "pack-objects", "-q", "--revs", "--stdout"))
             return {"pack": self._writer().store_file(pack, "work")}
         except (NoEvidence, OSError):
             return {}
 
 
+def _line(found: Repository) -> Record:
+    """One that changes nothing."""
+    record: Record = {"type": "git", "path": found.git_dir, "refs": {}, "index": {}, "stashes": [[], []]}
+    return record | {"lost": [], "losses": [], "checkout": False}
+
+
+def _made(found: Repository, refs: Refs) -> Record:
+    return {"made": [repository.fingerprint(refs, found.staged()), found.config_digest()]}
+
+
 def _is_lost(found: Repository, name: str, old: str | None, new: str | None) -> bool:
-    if not old or old.startswith("ref: ") or name.startswith("refs/remotes/"):
+    if not old or is_symbolic(old) or name.startswith("refs/remotes/"):
         return False
     if name == "HEAD":
         return bool(
@@ -193,26 +216,36 @@ def _is_lost(found: Repository, name: str, old: str | None, new: str | None) -> 
 
 def _commit_of_head(before: Refs, common: Repository) -> str:
     head = before.refs.get("HEAD", "")
-    if not head.startswith("ref: "):
+    if len(before.refs) > 1 or not common.exists:
+        head = before.refs.get(head.removeprefix("ref: "), "") if is_symbolic(head) else head
+    if not is_symbolic(head):
         return head
     branch = head.removeprefix("ref: ")
-    if len(before.refs) > 1 or not common.exists:
-        return before.refs.get(branch, "")
     return common.git("rev-parse", "-q", "--verify", "--end-of-options", branch, ok=(0, 1, 128)).strip()
 
 
-def _only_staged(found: Repository, index: dict[str, list[list[str]]], head: str) -> list[str]:
+def _displaced(old: list[str], new: list[str]) -> list[str]:
+    """A path's entries whose content it no longer has."""
+    return [entry for entry in old if entry.split(" ")[1] not in repository.objects_of(new)]
+
+
+def _uncommitted(found: Repository, index: Index, head: str) -> list[_Blob]:
+    """The content of these entries that the commit does not have at the same path."""
+    named = [(path, oid) for path, entries in index.items() for oid in repository.objects_of(entries)]
+    paths = [path for path, _ in named if "\n" not in path]
+    committed = dict(zip(paths, found.look_up([f"{head or 'HEAD'}:{path}" for path in paths]), strict=True))
+    return [_Blob(path, oid, committed.get(path, "")) for path, oid in named if oid != committed.get(path)]
+
+
+def _only_staged(found: Repository, index: dict[str, list[list[str]]], displaced: list[_Blob]) -> list[str]:
     """The paths whose staged content has left the index, and is neither committed nor in the file."""
-    staged = {path: new for path, (old, new) in index.items() if len(old) == 1 and "\n" not in path}
-    if not staged:
-        return []
-    asked = (f"{head or 'HEAD'}:{path}\n" for path in staged)
-    committed = found.feed(asked, "cat-file", "--batch-check=%(objectname)").split("\n")
     still_staged = set(repository.objects_of(entry for _, new in index.values() for entry in new))
+    top = found.working_tree if displaced else ""
     lost = []
-    for (path, new), in_head in zip(staged.items(), committed, strict=False):
-        for blob in set(repository.objects_of(index[path][0])) - still_staged - {in_head}:
-            file = state.at(f"{found.working_tree}/{path}")
+    for path, blob, in_head in displaced:
+        old, new = index[path]
+        if len(old) == 1 and blob not in still_staged:
+            file = state.at(f"{top}/{path}")
             working = state.digest(file) if file else ""
             is_added_again = repository.objects_of(new) == [working] and working != in_head
             lost += [path] if working != blob and not is_added_again else []
@@ -251,4 +284,4 @@ def in_words(records: Iterable[Record], workspace: str) -> list[str]:
 
 
 def place(value: str) -> str:
-    return value.removeprefix("ref: ").removeprefix("refs/heads/") if value.startswith("ref: ") else value[:7]
+    return value.removeprefix("ref: ").removeprefix("refs/heads/") if is_symbolic(value) else value[:7]

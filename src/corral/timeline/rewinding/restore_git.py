@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from corral.git.readonly import NoEvidence
 from corral.timeline import repository
 from corral.timeline.history import GitLine
 from corral.timeline.recording.git_watch import place
 from corral.timeline.recording.recorder import Recorder
-from corral.timeline.repository import Refs, Repository, ref_in_words
+from corral.timeline.repository import Refs, Repository, is_symbolic, ref_in_words
+from corral.timeline.rewinding import restore_index
+from corral.timeline.rewinding.checkouts import Checkout
 from corral.timeline.rewinding.plan import Line, Wish
 from corral.timeline.trash import lines
 from corral.timeline.trash.lines import Record
@@ -23,45 +26,66 @@ class GitPlan:
     def __init__(self, found: Repository, changed: Sequence[GitLine], wish: Wish, label: str) -> None:
         self._repository, self._wish, self._label = found, wish, label
         self._now = found.refs()
-        self._records = [(line.step.folder, self._as_git_line(line)) for line in changed]
-        has_index = any(record["index"] for _, record in self._records)
-        self._staged = repository.by_path(found.staged()) if has_index else {}
-        self.refs, self._stashes = dict(self._now.refs), list(self._now.stashes)
+        self._lines = [line._replace(record=self._as_git_line(line)) for line in changed]
+        self._has_index = any(line.record["index"] for line in self._lines)
+        self._staged = repository.by_path(found.staged()) if self._has_index else {}
+        # The paths whose earlier entries name content that is missing.
+        self._lacking: list[str] = []
+        self._work_out(())
+
+    def _work_out(self, checkouts: Sequence[Checkout]) -> None:
+        self._refs, self._stashes = dict(self._now.refs), list(self._now.stashes)
         self._index: repository.Index = {}
         # For each ref that has moved on since, where it was before.
-        self.conflicts: dict[str, str | None] = {}
-        for _, record in reversed(self._records):
-            self._revert(record)
-        if (
-            branch := self.refs.get("HEAD", "").removeprefix("ref: ")
-        ) in self._now.refs.keys() - self.refs.keys():
-            # Somebody has switched to it, unless HEAD goes back to a time without commits.
-            if not any(name.startswith("refs/heads/") for name in self.refs) or self._was_unborn(branch):
-                return
-            self.refs[branch], self.conflicts[branch] = self._now.refs[branch], None
+        self._conflicts: dict[str, str | None] = {}
+        self._checked_out: set[str] = set()
+        for line in reversed(self._lines):
+            self._revert(line, checkouts)
 
-    def _was_unborn(self, branch: str) -> bool:
-        return any(record.get("head") == f"ref: {branch}" for _, record in self._records)
+    def checkout(self) -> Checkout:
+        return Checkout(self._repository.git_dir, self._refs.get("HEAD", ""), self._lines)
 
-    def _revert(self, record: Record) -> None:
-        force, head = self._wish.force, self.refs.get("HEAD", "")
+    def respect(self, linked: Sequence[Checkout]) -> None:
+        """Leave the branches that somebody has switched to, here or in these linked worktrees."""
+        self._work_out([self.checkout(), *linked])
+
+    def leads_to(self, fingerprint: str) -> bool:
+        """Whether the lines are all that has happened to the repository since it had that fingerprint."""
+        index = self._staged | self._index
+        staged = repository.as_lines(index) if self._has_index else self._repository.staged()
+        goal = repository.fingerprint(Refs(self._refs, self._stashes), staged)
+        return not self._conflicts and goal == fingerprint
+
+    def leaves_work(self) -> bool:
+        """The same question, for lines that have no fingerprint."""
+        was_empty = any(line.record.get("head", "") is None for line in self._lines)
+        left = self._stashes or any("/remotes/" not in name for name in self._refs)
+        return bool(self._conflicts or (was_empty and left))
+
+    def _revert(self, line: GitLine, checkouts: Sequence[Checkout]) -> None:
+        record, force, head = line.record, self._wish.force, self._refs.get("HEAD", "")
         refs = {name: ends for name, ends in record["refs"].items() if self._is_wanted(name, ends[0], record)}
         watched = (name for name in ("HEAD", head.removeprefix("ref: ")) if name in record["refs"])
-        has_moved_on = not force and any(self.refs.get(name) not in record["refs"][name] for name in watched)
+        has_moved_on = not force and any(self._refs.get(name) not in record["refs"][name] for name in watched)
         for name, (old, new) in refs.items():
-            current = self.refs.get(name)
+            current = self._refs.get(name)
             if current == old:
                 continue
+            # Without "heads" nobody knows where linked worktrees were, so only a deletion is held back.
+            may_be_held = current and (not old or ("heads" in record and not force))
             if not force and (current not in (new, None) or (name == "HEAD" and has_moved_on)):
-                self.conflicts[name] = old
+                self._conflicts[name] = old
+            elif may_be_held and any(each.took_up(name, line.step, self._lines) for each in checkouts):
+                self._conflicts[name] = old
+                self._checked_out.add(name)
             elif old:
-                self.refs[name] = old
+                self._refs[name] = old
             else:
-                del self.refs[name]
+                del self._refs[name]
         self._revert_stashes(*record["stashes"])
         for path, (old, new) in () if has_moved_on else record["index"].items():
-            if force or self._index.get(path, self._staged.get(path, [])) == new:
-                self._index[path] = old
+            entries = self._index.get(path, self._staged.get(path, []))
+            self._index[path] = old if force else restore_index.reverted(entries, old, new)
 
     def _is_wanted(self, name: str, old: str | None, record: Record) -> bool:
         """An undo leaves new refs, and those that only gained commits, unless the files go back too."""
@@ -94,17 +118,18 @@ class GitPlan:
             if (stored := lines.first_of(kept)) is None:
                 raise OSError(0, "the trash's copy is damaged")
             before = Refs(stored["refs"], stored["stashes"])
+            record["head"] = before.refs.get("HEAD")
             for name in before.refs.keys() | self._now.refs.keys():
                 old, current = before.refs.get(name), self._now.refs.get(name)
                 is_ours = is_the_steps(f"{found.git_dir}/{name}", f"{found.git_dir}/packed-refs")
-                if old != current and (old or is_ours) and not name.startswith("refs/remotes/"):
+                # Earlier versions did not list symbolic refs.
+                is_new = is_ours and (name == "HEAD" or not is_symbolic(current))
+                if old != current and (old or is_new) and not name.startswith("refs/remotes/"):
                     record["refs"][name] = [old, current if is_ours else None]
             is_ours = is_the_steps(f"{found.git_dir}/refs/stash")
             record["stashes"] = [before.stashes, self._now.stashes if is_ours else []]
             if stored.get("staged") is not None:  # version 1
-                staged = {
-                    f"{entry}\t{path}" for path, entries in stored["staged"].items() for entry in entries
-                }
+                staged = repository.as_lines(stored["staged"])
         if staged is not None and is_the_steps(f"{found.git_dir}/index"):
             record["index"] = repository.index_changes(staged, found.staged())
         return record
@@ -112,11 +137,12 @@ class GitPlan:
     def lines(self) -> Iterator[Line]:
         now = self._now
         for name in self._changed_refs():
-            goal = self.refs.get(name)
-            where = goal and f"{'on' if goal.startswith('ref: ') else 'at'} {place(goal)}"
+            goal = self._refs.get(name)
+            where = goal and f"{'on' if is_symbolic(goal) else 'at'} {place(goal)}"
             yield Line("restored" if goal else "removed", ref_in_words(name), why=where or "")
-        for name in self.conflicts:
-            yield Line("newer", ref_in_words(name), ref_in_words(self._beside(name) or ""))
+        for name in self._conflicts:
+            why = "somebody has checked it out since" if name in self._checked_out else ""
+            yield Line("newer", ref_in_words(name), ref_in_words(self._beside(name) or ""), why)
         yield from (
             Line("removed", f"stash ({each[1]})") for each in now.stashes if each not in self._stashes
         )
@@ -125,17 +151,18 @@ class GitPlan:
         )
         if self._index_updates():
             yield Line("restored", "git's index")
+        yield from map(restore_index.gone, self._lacking)
 
     def _changed_refs(self) -> list[str]:
         """Deletions first, since a name may be another's folder. HEAD last, after its branch."""
-        names = self.refs.keys() | self._now.refs.keys()
-        changed = (name for name in names if self.refs.get(name) != self._now.refs.get(name))
-        return sorted(changed, key=lambda name: (name == "HEAD", name in self.refs, name))
+        names = self._refs.keys() | self._now.refs.keys()
+        changed = (name for name in names if self._refs.get(name) != self._now.refs.get(name))
+        return sorted(changed, key=lambda name: (name == "HEAD", name in self._refs, name))
 
     def _beside(self, name: str) -> str | None:
         """The name for the earlier tip of a ref that has moved on, unless the ref still holds that."""
-        old, current = self.conflicts[name], self.refs.get(name)
-        if not old or name == "HEAD":
+        old, current = self._conflicts[name], self._refs.get(name)
+        if not old or is_symbolic(old) or name == "HEAD":
             return None
         try:
             return (
@@ -144,51 +171,44 @@ class GitPlan:
         except NoEvidence:  # git has dropped the commit, and the pack will bring it back
             return f"{name}-before-{self._label}"
 
-    def _index_updates(self) -> list[str]:
-        updates = []
-        for path, goal in self._index.items():
-            if (current := self._staged.get(path, [])) != goal:
-                updates += [f"0 {'0' * len(current[0].split()[1])} 0\t{path}\0"] if current else []
-                updates += [f"{entry}\t{path}\0" for entry in goal]
-        # Removals first, since a path may be another's folder.
-        return sorted(updates, key=lambda update: not update.startswith("0 "))
+    def _index_updates(self) -> repository.Index:
+        changed = (path for path, goal in self._index.items() if goal != self._staged.get(path, []))
+        return {path: self._index[path] for path in changed}
+
+    def unpack(self) -> None:
+        """Bring back the objects that git may have dropped. Their absence shows where they are needed."""
+        for line in self._lines:
+            if "pack" in line.record:
+                _refuse_links(self._repository)
+                with suppress(NoEvidence):
+                    pack = f"{line.step.folder}/{line.record['pack']}"
+                    self._repository.git("unpack-objects", "-q", stdin=pack)
 
     def carry_out(self, step: Recorder) -> None:
         found = self._repository
-        if link := _planted_link(found):
-            raise OSError(0, f"git would write through the symlink {link}")
+        _refuse_links(found)
+        goals = {name: self._refs.get(name) for name in self._changed_refs()}
+        for name, old in self._conflicts.items():
+            if (beside := self._beside(name)) and beside not in self._now.refs:
+                goals[beside] = old
+        stashes = [stash[0] for stash in self._stashes if stash not in self._now.stashes]
+        if not found.has_history([*filter(None, goals.values()), *stashes]):
+            raise OSError(0, "git has dropped its commits, and the trash's copy is damaged or does not fit")
+        self._lacking = found.lacking(self._index_updates())
+        for path in self._lacking:
+            del self._index[path]
         try:
             step.git.checkout = True
             step.watch_git(found.git_dir, None, index=True)
         except CannotKeep as error:
             raise OSError(0, f"what is there now would be lost: {error.why}") from None
         try:
-            for folder, record in self._records:
-                if "pack" in record:
-                    self._unpack(record, f"{folder}/{record['pack']}")
-            for name in self._changed_refs():
-                _set(found, name, self.refs.get(name), self._now.refs.get(name))
-            for name, old in self.conflicts.items():
-                if (beside := self._beside(name)) and beside not in self._now.refs:
-                    _set(found, beside, old, None)
+            for name, goal in goals.items():
+                _set(found, name, goal, self._now.refs.get(name))
             self._write_stashes()
-            if updates := self._index_updates():
-                found.feed(updates, "update-index", "-z", "--index-info")
+            restore_index.write(found, self._index_updates(), self._staged)
         finally:
             step.settle_git()
-
-    def _unpack(self, record: Record, pack: str) -> None:
-        try:
-            self._repository.git("unpack-objects", "-q", stdin=pack)
-        except NoEvidence as error:
-            # The pack is needed only once git has dropped what it holds.
-            tips = [old for old, _ in record["refs"].values() if old and not old.startswith("ref: ")]
-            tips += [oid for oid, _ in record["stashes"][0]]
-            tips += repository.objects_of(entry for old, _ in record["index"].values() for entry in old)
-            try:
-                self._repository.git("rev-list", "--objects", "--quiet", *tips, "--not", "--all")
-            except NoEvidence:
-                raise OSError(0, f"the trash's copy is damaged, or does not fit: git {error}") from None
 
     def _write_stashes(self) -> None:
         """git only adds a stash on top, so those above a restored one are pushed again, then dropped."""
@@ -218,13 +238,18 @@ class GitPlan:
 
 def _set(found: Repository, name: str, value: str | None, current: str | None) -> None:
     # With the current value named, git refuses if the ref has changed meanwhile.
-    expected = [] if name == "HEAD" else [current or ""]
+    expected = [] if name == "HEAD" or is_symbolic(current) else [current or ""]
     if value is None and name != "HEAD":
         found.git("update-ref", "--no-deref", "-d", name, *expected)
-    elif value and value.startswith("ref: "):
+    elif value and is_symbolic(value):
         found.git("symbolic-ref", "-m", _REFLOG, name, value.removeprefix("ref: "))
     elif value:
         found.git("update-ref", "--no-deref", "-m", _REFLOG, name, value, *expected)
+
+
+def _refuse_links(found: Repository) -> None:
+    if link := _planted_link(found):
+        raise OSError(0, f"git would write through the symlink {link}")
 
 
 def _planted_link(found: Repository) -> str | None:
