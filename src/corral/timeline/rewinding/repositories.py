@@ -20,23 +20,21 @@ from corral.timeline.trash.writer import CannotKeep
 
 
 def spare_others_work(plan: Plan, scope: Scope) -> None:
-    """A repository that the steps made stays, with its checkout, if somebody has worked in it since."""
+    """A repository that the steps made stays, with its checkouts, if somebody has worked in it since."""
     changed = {} if plan.wish.force else _changed(plan)
     # Worktrees first: one that stays needs the repository around it.
     going = sorted((node for node in changed if _goes(plan, node)), key=lambda node: -len(node.path))
     for node in going:
-        found, why, top = Repository(scope, node.path), "somebody has worked in git there since", node.path
+        found, why, tops = Repository(scope, node.path), "somebody has worked in git there since", []
         try:
             if not (found.exists and _has_others_work(plan, found, node, changed)):
                 continue
-            top = found.working_tree
+            tops = [each.working_tree for each in (found, *found.worktrees())]
         except (NoEvidence, OSError):
             why = "git cannot tell whether somebody has worked there since"
-        checkout = plan.changeset.find(top)
-        if checkout not in list(node.upward()):
-            plan.spare(node, why)
-        if checkout:
-            plan.spare(checkout, why)
+        checkouts = list(filter(None, map(plan.changeset.find, tops)))
+        for folder in checkouts if set(checkouts) & set(node.upward()) else [node, *checkouts]:
+            plan.spare(folder, why)
 
 
 def _goes(plan: Plan, node: Node) -> bool:
