@@ -48,6 +48,9 @@ _OUTPUT_BESIDE = {
 _NAMES = _CACHES | _OUTPUT | set(_OUTPUT_BESIDE)
 # Tracked only so that git creates the folder.
 _PLACEHOLDERS = (".gitkeep", ".keep", ".gitignore")
+_OTHER_STORES = (".hg", ".jj", ".svn")
+# A folder that holds none of these is no repository.
+REPOSITORY_MARKS = frozenset({".git", "HEAD", *_OTHER_STORES})
 _SEARCHED_NAMES = 300_000
 
 
@@ -86,7 +89,7 @@ def holds_repository(folder: str, world: World) -> bool:
     while pending and seen < _SEARCHED_NAMES:
         with suppress(OSError), os.scandir(pending.pop()) as entries:
             for entry in entries:
-                if entry.name == ".git" and _is_repository(entry.path):
+                if entry.name in REPOSITORY_MARKS and is_repository(os.path.dirname(entry.path)):
                     return True
                 seen += 1
                 pending += [entry.path] if entry.is_dir(follow_symlinks=False) else []
@@ -94,12 +97,20 @@ def holds_repository(folder: str, world: World) -> bool:
 
 
 def is_checkout(folder: str, world: World) -> bool:
-    return _is_repository(world.host(f"{folder}/.git"))
+    return is_repository(world.host(folder))
 
 
-def _is_repository(dot_git: str) -> bool:
-    """uv leaves an empty file of that name in its cache."""
-    return os.path.lexists(f"{dot_git}/HEAD") or (os.path.isfile(dot_git) and os.path.getsize(dot_git) > 0)
+def is_repository(folder: str) -> bool:
+    """Whether the host's `folder` is a checkout of git, Mercurial, jj or Subversion, or a bare repository."""
+
+    def has(name: str) -> bool:
+        return os.access(f"{folder}/{name}", os.F_OK, follow_symlinks=False)
+
+    dot_git = f"{folder}/.git"
+    # uv leaves an empty file of that name in its cache.
+    if has(".git") and (has(".git/HEAD") or (os.path.isfile(dot_git) and os.path.getsize(dot_git) > 0)):
+        return True
+    return any(map(has, _OTHER_STORES)) or all(map(has, ("HEAD", "objects", "refs")))
 
 
 def _is_tracked(cache: str, world: World) -> bool:
@@ -142,7 +153,7 @@ def _watched(output: str, world: World) -> list[str] | None:
     """The placeholders in `output` that git does not ignore. None if there is more, or git cannot tell."""
     repository = git.repository(output.rpartition("/")[0], world)
     # A checkout of its own, as for a published site, may hold commits that are nowhere else.
-    if repository is None or world.exists(f"{output}/.git"):
+    if repository is None or world.exists(f"{output}/.git") or is_checkout(output, world):
         return None
     name = output[len(repository.root) + 1 :]
     try:

@@ -60,7 +60,8 @@ class Reporter:
         command = caller.process.command
         while True:
             whole = attempt.judge()
-            if whole.decision == "ask" and command.recorded():
+            is_in_doubt = whole.decision == "ask" or any(finding.unasked for finding in whole.findings)
+            if is_in_doubt and command.recorded():
                 whole = attempt.judge()
             if self._passes(self._outstanding(whole, caller.process), attempt, caller.process):
                 break

@@ -115,6 +115,8 @@ class Effect(NamedTuple):
     elsewhere: bool = False
     # HOST/DATABASE, for a statement that was read from a connection.
     database: str = ""
+    # The database's file, for a statement that can change nothing else.
+    file: str = ""
     # Where the command runs: its folder, or "ssh host". Empty if that is unknown.
     place: str = ""
     # What a lasting rule would name, where the arguments do not show it: a database, a method and URL.

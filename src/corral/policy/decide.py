@@ -7,7 +7,7 @@ from corral.base import locations
 from corral.base.text import count, short_path
 from corral.model.effects import UNKEPT, Decision, Effect, Finding, Tally, Target, Verdict, shown, strictest
 from corral.model.policy import Policy, Rule
-from corral.policy import allowing, defaults, matching
+from corral.policy import allowing, defaults, matching, protection
 from corral.store import counters
 
 HOUR = 3600
@@ -18,8 +18,12 @@ Reader = Callable[[tuple[str, ...]], Sequence[Effect]]
 
 def verdict(effects: list[Effect], text: str, policy: Policy, world: evidence.World, read: Reader) -> Verdict:
     effects = defaults.settle(effects, world)
-    undoable = policy.destructive_verbs == "unless_undoable"
-    findings = defaults.findings(effects, world, strict=policy.destructive_verbs == "ask", undoable=undoable)
+
+    def may_waive(effect: Effect) -> bool:
+        is_unattended = policy.destructive_verbs == "unless_undoable"
+        return is_unattended and not protection.may_lose_protected(effect, policy.rules, world)
+
+    findings = defaults.findings(effects, world, may_waive, strict=policy.destructive_verbs == "ask")
     added: list[Finding] = []
     tallies: dict[str, Tally] = {}
     for rule in policy.rules:
@@ -78,7 +82,7 @@ def _hits(rule: Rule, effects: list[Effect], world: evidence.World) -> list[Effe
             continue
         targets = [t for t in effect.targets if not (rule.match.verb and _is_exempt(t, world))]
         if rule.match.path:
-            reached = [t for t in targets if matching.reaches(t, rule.match.path, effect.verb)]
+            reached = [t for t in targets if _reaches(rule, t, effect, world)]
             if rule.decision == "allow" and len(reached) < len(targets):
                 continue
             targets = reached
@@ -89,6 +93,13 @@ def _hits(rule: Rule, effects: list[Effect], world: evidence.World) -> list[Effe
     # A program's start is a hit only where nothing more particular about it is.
     particular = {hit.argv for hit in hits if hit.rule != "run"}
     return [hit for hit in hits if hit.rule != "run" or hit.argv not in particular]
+
+
+def _reaches(rule: Rule, target: Target, effect: Effect, world: evidence.World) -> bool:
+    """An earlier name can only count against a file."""
+    if rule.decision == "allow":
+        return matching.reaches(target, rule.match.path, effect.verb)
+    return protection.reaches(target, rule.match.path, effect, world)
 
 
 def _is_exempt(target: Target, world: evidence.World) -> bool:
@@ -130,7 +141,7 @@ def _lifts(rule: Rule, finding: Finding, hits: list[Effect], read: Reader) -> bo
 
 def _restriction(rule: Rule, hit: Effect, policy: Policy, world: evidence.World) -> Finding | None:
     """What a rule that asks, denies or requires makes of an effect."""
-    unmet = _unmet_path(rule, hit, policy)
+    unmet = _unmet_path(rule, hit, policy, world)
     needs_person = rule.approval or rule.needs.dry_run_diff
     decision: Decision = (
         "deny" if unmet else strictest(rule.decision or "allow", "ask" if needs_person else "allow")
@@ -155,7 +166,7 @@ def _default_reason(rule: Rule, decision: Decision) -> str:
     return reason
 
 
-def _unmet_path(rule: Rule, effect: Effect, policy: Policy) -> str:
+def _unmet_path(rule: Rule, effect: Effect, policy: Policy, world: evidence.World) -> str:
     for target in effect.targets:
         name = short_path(target.path, policy.workspace) if target.path else shown(target.text)
         if target.path is None:
@@ -163,7 +174,7 @@ def _unmet_path(rule: Rule, effect: Effect, policy: Policy) -> str:
                 return f"{name} is known only when it runs, and {rule.origin} requires a checked path"
         elif not all(matching.within(target, group) for group in rule.path_in):
             return f"{name} does not meet the requirement path_in of {rule.origin}"
-        elif matching.reaches(target, rule.path_not_in, effect.verb):
+        elif protection.reaches(target, rule.path_not_in, effect, world):
             return f"{name} does not meet the requirement path_not_in of {rule.origin}"
     return ""
 

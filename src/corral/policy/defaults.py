@@ -4,7 +4,7 @@ docs/decisions.md has the table. Its first row is in bounds.py, the second and t
 and the rest `_passes`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from corral.base import locations, text
 from corral.evidence import World, devices, survey
@@ -57,11 +57,11 @@ def settle(effects: Iterable[Effect], world: World) -> list[Effect]:
 
 
 def findings(
-    effects: Iterable[Effect], world: World, *, strict: bool = False, undoable: bool = False
+    effects: Iterable[Effect], world: World, may_waive: Callable[[Effect], bool], *, strict: bool = False
 ) -> list[Finding]:
     """The findings on settled effects.
 
-    With `strict`, every destructive one asks. With `undoable`, those pass that a rewind can take back.
+    With `strict`, every destructive one asks. One that a rewind can take back passes if `may_waive` says so.
     """
     found = []
     for effect in dict.fromkeys(effects):
@@ -71,7 +71,7 @@ def findings(
         if finding and strict and finding.decision == "allow" and is_open_to_strict(effect):
             finding = assess(effect, world)._replace(decision="ask")
             finding = finding._replace(reason=f"{finding.reason}; the strict profile asks all the same")
-        if finding and undoable and finding.decision == "ask" and _can_be_taken_back(effect, world):
+        if finding and finding.decision == "ask" and _can_be_taken_back(effect, world) and may_waive(effect):
             finding = finding._replace(
                 decision="allow", unasked=True, hint="", reason=_unasked_reason(finding)
             )
@@ -91,10 +91,10 @@ def _can_be_taken_back(effect: Effect, world: World) -> bool:
     """Whether the guard will see the loss and keep it. Where keeping then fails, it asks."""
     if not world.guarded or effect.elsewhere or effect.rule == UNKEPT or _scrubs(effect):
         return False
-    places = [_place(target) for target in effect.targets]
+    places = [effect.file] if effect.file else [_place(target) for target in effect.targets]
     if any(place and not (world.scope.writable_root(place) or world.in_scratch(place)) for place in places):
         return False
-    if effect.rule in _UNDOABLE:
+    if effect.rule in _UNDOABLE or effect.file:
         return True
     # A target without a place is one that the guard finds out, unless the effect is definite all the same.
     is_local = all(places) or not effect.definite

@@ -37,6 +37,7 @@ _UNDER = "path = ? OR (path >= ? AND path < ?)"
 _DAY = 86_400
 _KEPT_SECONDS = 30 * _DAY
 _BASES = 16
+_RENAMES_FOLLOWED = 8
 LARGEST_HASHED = 4_000_000
 # The state of a folder that an agent's tool has yet to make.
 ANY_FOLDER = "/"
@@ -139,6 +140,33 @@ def moved_into(folder: str) -> dict[str, str]:
         for path, origin, inode, _ in rows
         if _inode(stamp(os.fsdecode(path))) == inode
     }
+
+
+def earlier_names(path: str) -> list[tuple[str, str]]:
+    """`path`, or what lies in it, with each name that it had before steps renamed it or its folder."""
+    if not db.exists():
+        return []
+    found = list(moved_into(path).items())
+    with db.transaction(_SCHEMA, write=False) as connection:
+        latest = [(path, path), *found]
+        for _ in range(_RENAMES_FOLLOWED):
+            latest = [
+                (now, name)
+                for now, old in latest
+                for name in _before_folder_moved(connection, old, is_there=old == now)
+            ]
+            found += latest
+    return found
+
+
+def _before_folder_moved(connection: sqlite3.Connection, path: str, *, is_there: bool) -> list[str]:
+    """The nearest such folder counts. One that `is_there` must still be the folder that was moved."""
+    folder = path
+    while folder := folder.rpartition("/")[0]:
+        row = connection.execute("SELECT * FROM moves WHERE path = ?", (os.fsencode(folder),)).fetchone()
+        if row and (not is_there or row["inode"] == _inode(stamp(folder))):
+            return [os.fsdecode(row["origin"]) + path[len(folder) :]]
+    return []
 
 
 def record(files: Iterable[tuple[str, str, Origin]], renames: Iterable[tuple[str, str, str]] = ()) -> None:

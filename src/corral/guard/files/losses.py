@@ -62,6 +62,8 @@ class Losses:
             return
         for path in paths:
             command.step.settle_path(path)
+        if how == "delete" and any(command.origin(path) != path for path in paths):
+            command.recorded()  # a rule may be about the earlier name
         self._report(caller, [_effect(how, caller.process.argv, paths, circumstance), *unkept], how)
         # Somebody may have changed them while the question was open.
         if source and (still_unkept := self.keep(caller, found, how, source)) and not unkept:

@@ -186,7 +186,8 @@ class Command:
         With `argv`, only that program's own effects. Those that it starts are seen by themselves.
         """
         for effect in verdict.effects if argv is None else (e for e in verdict.effects if e.argv == argv):
-            if effect.risk == "outward" or (effect.risk == "destructive" and effect.verb in _BEYOND_FILES):
+            is_beyond_files = effect.verb in _BEYOND_FILES and not effect.file
+            if effect.risk == "outward" or (effect.risk == "destructive" and is_beyond_files):
                 what = shown(command_line(effect.argv)) or self.text
                 self.step.note("outward", f"{what[:_LONGEST_NOTE]}: {effect.reason}")
         for finding in verdict.findings:

@@ -50,13 +50,13 @@ def cp(call: Call) -> Iterator[Effect]:
     written = []
     for source, destination in pairs:
         written += landing(call, source, destination) if parsed.has("-r", "-a") else [destination]
-        if parsed.has("-s", "-l"):
-            _expect_link(call, source, destination, symbolic=parsed.has("-s"))
     keeps = _keeps_old(parsed) or parsed.has("--attributes-only") or _restores(call, pairs)
     rule = "files.write" if keeps else "files.cp"
     yield from acting(call, rule, written, follow=not parsed.has("--remove-destination"))
     for effect in acting(call, "files.cp", written, follow=True) if _restores(call, pairs) else ():
         yield own_work(effect, "puts back this command's own backup")
+    for source, destination in pairs if parsed.has("-s", "-l") else ():
+        _expect_link(call, source, destination, symbolic=parsed.has("-s"))
 
 
 def _restores(call: Call, pairs: list[tuple[str, str]]) -> bool:

@@ -77,7 +77,8 @@ _CLIENTS = {
     "prisma": Client("postgres", "", "--file", verbs=("execute",)),
     "heroku": _PSQL._replace(others="-a|--app=", verbs=("pg:psql", "psql")),
 }
-_FILE_DATABASES = ("sqlite3", "sqlite", "duckdb", "litecli")
+_SQLITE_PROGRAMS = ("sqlite3", "sqlite", "litecli")
+_FILE_DATABASES = (*_SQLITE_PROGRAMS, "duckdb")
 _MAX_INCLUDES = 50
 _MAX_TARGETS = 50
 
@@ -101,7 +102,9 @@ def effects(call: Call) -> Iterator[Effect]:
             found.setdefault(act.kind, []).append(Target(act.text))
     if found and not _nothing_to_lose(call, parsed, scripts):
         for rule, targets in found.items():
-            yield call.effect(rule, targets[:_MAX_TARGETS], definite=rule != "database.unseen")
+            is_read = rule != "database.unseen"
+            file = _only_file(call, parsed, scripts) if is_read else ""
+            yield call.effect(rule, targets[:_MAX_TARGETS], definite=is_read, file=file)
 
 
 def _scripts(call: Call, client: Client, parsed: Parsed) -> Iterator[str]:
@@ -149,6 +152,14 @@ def _nothing_to_lose(call: Call, parsed: Parsed, scripts: list[str]) -> bool:
 
     files = survey([path], call.world).files
     return all(file.standing in ("scratch", "build output", "made under corral") for file in files)
+
+
+def _only_file(call: Call, parsed: Parsed, scripts: list[str]) -> str:
+    """The SQLite database that the scripts work on, if it is there. DuckDB can also reach servers."""
+    if call.name not in _SQLITE_PROGRAMS or not parsed.operands or any(map(_opens_another, scripts)):
+        return ""
+    path = call.target(parsed.operands[0], True).path
+    return path if path and call.world.exists(path) else ""
 
 
 def _opens_another(script: str) -> bool:
