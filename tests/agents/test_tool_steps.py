@@ -122,6 +122,8 @@ def test_an_edit_is_known_in_each_clients_manner(here):
     here.write("kept", "a\r\nB\r\nX\r\nc\r\n")
     edit(here, "mixed", "b", "B\nX")
     here.write("mixed", "a\r\nB\nX\r\nc\r\n")
+    edit(here, "mixed", "c", "C")
+    here.write("mixed", "a\nB\nX\nC")
     edit(here, "lines", "b", "")
     here.write("lines", "a\nc\n")
     call(here, "str_replace_editor", command="insert", path="lines", insert_line=1, new_str="X")

@@ -17,30 +17,31 @@ def is_untouched(before: State | None, seen: State | None) -> bool:
 
 def likeliest(versions: Sequence[State], before: State | None, seen: State | None, name: str) -> State:
     """Of the versions that clients may write, the one nearest to what is seen."""
-    is_notebook = name.endswith(".ipynb")
-    if seen is None or (len(versions) == 1 and not is_notebook):
+    for version in versions:
+        if state.same_content(version, seen):
+            return version
+    if seen is None or (text := state.text(seen)) is None:
         return versions[0]
-    if (text := state.text(seen)) is None:
-        return next((version for version in versions if state.same_content(version, seen)), versions[0])
-    if is_notebook and (cells := _notebook(text)) and cells == _notebook(state.text(versions[0])):
+    texts = {number: own for number, own in enumerate(map(state.text, versions)) if own is not None}
+    if _essence(text, name) in [_essence(own, name) for own in texts.values()]:
         return seen._replace(mode=versions[0].mode, xattrs=versions[0].xattrs)
     lines = Counter(text.splitlines(keepends=True))
 
-    def distance(version: State) -> tuple[bool, bool, int]:
-        own = Counter((state.text(version) or b"").splitlines(keepends=True))
-        differing = (own - lines).total() + (lines - own).total()
-        return not state.same_content(version, seen), not _shows(seen, before, version), differing
+    def distance(number: int) -> tuple[bool, int]:
+        own = Counter(texts[number].splitlines(keepends=True))
+        return not _shows(seen, before, versions[number]), (own - lines).total() + (lines - own).total()
 
-    return min(versions, key=distance)
+    return versions[min(texts, key=distance) if len(texts) > 1 else 0]
 
 
-def _notebook(text: bytes | None) -> object:
-    """Without what a client is free to choose: the layout, and the id of a new cell."""
+def _essence(text: bytes, name: str) -> object:
+    """Without what a client is free to choose: line endings, and a notebook's layout and ids of cells."""
     with suppress(ValueError, LookupError, TypeError, RecursionError):
-        notebook = json.loads(text or b"")
-        cells = [cell | {"id": "", "source": "".join(cell["source"])} for cell in notebook["cells"]]
-        return notebook | {"cells": cells}
-    return None
+        if name.endswith(".ipynb"):
+            notebook = json.loads(text)
+            cells = [cell | {"id": "", "source": "".join(cell["source"])} for cell in notebook["cells"]]
+            return notebook | {"cells": cells}
+    return text.replace(b"\r\n", b"\n").removesuffix(b"\n")
 
 
 def not_carried_out(calls: Sequence[Edit], seen: State | None) -> list[Edit]:

@@ -31,6 +31,7 @@ def _edited(arguments: dict[str, Any], before: bytes, source: str | list[str]) -
         cells.insert(at + bool(name), cell | {"metadata": {}} | ({} if kind == "markdown" else unrun))
     else:
         cell = cells[at]
-        cell |= {"source": source, **(unrun if cell["cell_type"] == "code" else {})}
-        cell["cell_type"] = kind or cell["cell_type"]
+        cell |= {"source": source, "cell_type": kind or cell["cell_type"], **unrun}
+        if cell["cell_type"] != "code":
+            del cell["execution_count"], cell["outputs"]
     return json.dumps(notebook, indent=1, ensure_ascii=False).encode()
