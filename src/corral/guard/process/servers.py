@@ -1,21 +1,22 @@
 """Which processes are servers. A server and the processes that it forks count as one program."""
 
 import os
-import re
 from weakref import WeakSet
 
+from corral.base.interpreters import is_interpreter
 from corral.guard.process.command import Process, Starts
 from corral.guard.process.executables import SHELLS
 from corral.model.scope import Scope
 
-_INTERPRETER = re.compile(
-    r"(python|pypy|node|nodejs|bun|deno|ruby|perl|php|java|dotnet|beam|lua|luajit|julia|R|electron)([-.\d].*)?"
-)
 _listening: WeakSet[Process] = WeakSet()
 
 
 def note_listen(process: Process) -> None:
     _listening.add(program(process))
+
+
+def running(scope: Scope) -> set[Process]:
+    return {process for process in _listening if is_server(process, scope) and process.is_alive()}
 
 
 def listens(process: Process) -> bool:
@@ -43,4 +44,4 @@ def is_server(process: Process, scope: Scope) -> bool:
         return False
     folder, name = os.path.split(executable)
     is_installed = folder.endswith("/bin") or scope.access(executable) == "outside"
-    return is_installed and name not in SHELLS and not _INTERPRETER.fullmatch(name)
+    return is_installed and name not in SHELLS and not is_interpreter(name)

@@ -1,19 +1,29 @@
-"""Nothing is restored while a process writes to one of the files: it would undo the restore."""
+"""Nothing is restored while a process writes to one of the files, or a server runs on their folder."""
 
 import os
 from contextlib import suppress
+from functools import cache, partial
+from itertools import chain
 
+from corral.base.locations import inside
 from corral.linux import proc
 from corral.timeline import databases, open_files, state
+from corral.timeline.rewinding import stores
 from corral.timeline.rewinding.plan import Line, Plan
 from corral.timeline.trash import content
 
 
 def stopping(plan: Plan) -> list[Line]:
     """A file that only takes a process's output, or is build output, is just left out of the plan."""
-    held = {
-        each.path: each for each in open_files.descriptors(proc.pids() - {os.getpid()}) if each.is_for_writing
-    }
+    pids = proc.pids() - {os.getpid()}
+    written = [each for each in open_files.descriptors(pids) if each.is_for_writing]
+    if servers := stores.running(pids, written, cache(partial(_disturbs, plan))):
+        why = "{} (pid {}) is running and keeps its data there; stop that, and try again"
+        return [
+            Line("failed", f"{folder}/", why=why.format(_name_of(pid), pid))
+            for folder, pid in servers.items()
+        ]
+    held = {each.path: each for each in written}
     lines = []
     for node in [*plan.fixes, *plan.conflicts]:
         fix, path = plan.fixes.get(node), node.path
@@ -31,6 +41,19 @@ def stopping(plan: Plan) -> list[Line]:
         else:
             lines.append(Line("failed", path, why=why))
     return lines
+
+
+def _disturbs(plan: Plan, folder: str) -> bool:
+    """Whether the plan changes something in a folder, or takes it away. The workspace is nobody's store."""
+    if inside(plan.composed.chosen[0].workspace, folder):
+        return False
+    top, rest = plan.changeset.nearest(folder)
+    if any(node in plan.moves or node in plan.whole or node in plan.aside for node in top.upward()):
+        return True
+    if rest:
+        return False
+    changed = chain(plan.fixes, plan.conflicts, plan.moves, (home for home, _ in plan.moves.values()))
+    return any(top in node.upward() for node in changed)
 
 
 def _is_written(path: str) -> bool:
