@@ -12,7 +12,7 @@ from corral.guard.dispatch import Decoder
 from corral.guard.intercept import syscalls
 from corral.guard.intercept.arguments import Arguments
 from corral.guard.intercept.listener import Done, Listener
-from corral.guard.process import permits
+from corral.guard.process import permits, servers
 from corral.guard.process.blocked import Blocked
 from corral.guard.process.command import Command, Process
 from corral.guard.process.grouping import Commands
@@ -133,6 +133,8 @@ class Session:
                 self._blocked.end_stuck()
                 self._free_of_refusals()
                 self._commands.close_finished(idle=True)
+                self._steps.take_looks()
+                self._note_servers()
                 try:
                     self._disarm_rebases(all_over=False)
                 except OSError as error:
@@ -140,6 +142,13 @@ class Session:
                 deletions = (each for command in self._commands.open for each in command.set_aside.values())
                 if not self._settling.locked() and any(deletion.is_overdue() for deletion in deletions):
                     threading.Thread(target=self._settle_overdue, daemon=True).start()
+
+    def _note_servers(self) -> None:
+        """It goes through all that a step has touched, so it waits for a pause."""
+        running = servers.running(self._run.job.policy.scope)
+        for command in {server.command for server in running}:
+            if time.monotonic() - command.last_active > _TICK_SECONDS:
+                command.note_servers(running)
 
     def _tell_of_end(self, program: Process, line: str) -> None:
         if program.command is self._reporter.reported:
@@ -164,8 +173,7 @@ class Session:
 
     def _save_all(self) -> None:
         for command in self._commands.open:
-            command.save()
-            command.is_in_background = True
+            command.end()
         self._decoder.sockets.save()
         self._disarm_rebases(all_over=True)
 

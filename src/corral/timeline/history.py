@@ -13,9 +13,10 @@ from typing import NamedTuple
 from corral.base.errors import CorralError
 from corral.timeline import disk, state, tool_moves, tool_results
 from corral.timeline.changeset import Author, ChangeSet, Edit, KeptInTree, Node, pack
+from corral.timeline.recording.authors import BACKGROUND
 from corral.timeline.recording.summary import Summary
 from corral.timeline.state import UNREAD, State
-from corral.timeline.trash import journal, layout, version1
+from corral.timeline.trash import journal, layout, lines, version1
 from corral.timeline.trash.layout import Entry
 from corral.timeline.trash.lines import Record
 
@@ -61,7 +62,14 @@ class Step(Author):
 
     @property
     def is_foreground(self) -> bool:
-        return not self.header.get("background")
+        if self.header.get("background"):
+            return False
+        own = self.without_background()
+        return own is self or bool(own.summary["changed"] or own.summary["outward"])
+
+    def without_background(self) -> "Step":
+        is_shared = self.entry.has(BACKGROUND) and not self.entry.has("evicted")
+        return _CommandsPart(self.entry) if is_shared else self
 
     @property
     def is_version1(self) -> bool:
@@ -124,6 +132,33 @@ class Step(Author):
         return found.ctime <= self.last_moment
 
 
+class _CommandsPart(Step):
+    """A step without the work of the processes that its command left running."""
+
+    def without_background(self) -> Step:
+        return self
+
+    def records(self) -> Iterator[Record]:
+        left_out = set((lines.first_of(f"{self.folder}/{BACKGROUND}") or {}).get("paths", ()))
+        return (
+            line for line in super().records() if "git" in line["type"] or line.get("path") not in left_out
+        )
+
+    @cached_property
+    def summary(self) -> Record:
+        whole, changeset, part = Step(self.entry).summary, compose([self], alone=True).changeset, Summary()
+        firsts = ((node, node.edits[0]) for node in changeset.nodes() if node.edits)
+        part.emptied.update(
+            node.path for node, edit in firsts if (edit.tier, edit.how) == ("output", "delete")
+        )
+        part.add(changeset, astray=whole.get("refused", False))
+        found = part.finished()
+        return whole | {
+            "changed": whole["changed"] and bool(found["changed"] or whole["git_changes"]),
+            "lost": whole["lost"] and bool(found["lost"] or whole["git"]),
+        }
+
+
 def steps(workspace: str | None) -> Iterator[Step]:
     """Newest first. An entry without a journal is on its way out."""
     return (Step(entry) for entry in layout.entries(workspace) if entry.has("journal"))
@@ -160,9 +195,9 @@ def foreground(workspace: str) -> Iterator[Step]:
     for step in steps(workspace):
         while waiting and -waiting[0][0] >= step.entry.time_ns:
             yield heapq.heappop(waiting)[2]
-        if step.is_foreground and not step.header.get("undoes"):
+        if not (step.header.get("background") or step.header.get("undoes")):
             started = step.header.get("started", step.entry.time_ns)
-            heapq.heappush(waiting, (-started, -step.entry.time_ns, step))
+            heapq.heappush(waiting, (-started, -step.entry.time_ns, step.without_background()))
     yield from (step for *_, step in sorted(waiting))
 
 
@@ -188,7 +223,7 @@ def compose(chosen: Sequence[Step], *, alone: bool = False, horizon: int | None 
 
     Unless `alone`, the later steps are followed too, or the first `horizon` of them.
     """
-    followed = {step.entry: Step(step.entry) for step in chosen}
+    followed = {step.entry: type(step)(step.entry) for step in chosen}
     for step in followed.values():
         step.is_chosen = True
     composed = Composed(list(followed.values()), ChangeSet(), [], [], [])

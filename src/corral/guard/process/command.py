@@ -3,8 +3,9 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from enum import Enum
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from corral.base.text import command_line
@@ -15,11 +16,13 @@ from corral.model.effects import Verdict, shown
 from corral.model.policy import Policy
 
 if TYPE_CHECKING:
-    from corral.timeline.recording.recorder import Recorder
+    from corral.timeline.recording.authors import AuthorsRecorder
 
 _SET_ASIDE_SECONDS = 5
 _BEYOND_FILES = ("drop", "destroy", "kill", "format", "push", "publish", "send")
 _LONGEST_NOTE = 200
+# As the time at which a command started: whenever its next step begins.
+WITH_NEXT_STEP = 0
 
 
 class Starts(Enum):
@@ -108,8 +111,9 @@ class Command:
         self.is_in_background = False
         self._policy = policy
         self._steps = steps
-        self._step: Recorder | None = None
-        self._step_began = 0.0
+        self._step: AuthorsRecorder | None = None
+        self._step_began = 0
+        self._servers_noted = 0.0
         # It lasts while one of these lives.
         self.leaders: list[Process] = []
         # Its first programs, by pid. None for one that a pipeline feeds, which cannot be run by itself.
@@ -143,14 +147,16 @@ class Command:
         return self._step is not None
 
     @property
-    def step(self) -> "Recorder":
+    def step(self) -> "AuthorsRecorder":
         if self._step is None:
-            self._step, self._step_began = self._steps.begin(self._header), time.monotonic()
+            self._step, self._step_began = self._steps.begin(self._header), time.monotonic_ns()
+            if self.started == WITH_NEXT_STEP:
+                self.started = self._step_began
         return self._step
 
     @property
     def step_age(self) -> float:
-        return time.monotonic() - self._step_began if self._step else 0
+        return (time.monotonic_ns() - self._step_began) / 1e9 if self._step else 0
 
     def _header(self) -> dict[str, object]:
         return {
@@ -158,7 +164,7 @@ class Command:
             "command": self.text,
             "workspace": self._policy.workspace,
             "conversation": self.conversation,
-            "started": self.started or time.monotonic_ns(),
+            "started": self.started or self._step_began,
             "background": self.is_in_background,
             "pinned": self._policy.destructive_verbs == "unless_undoable",
         }
@@ -193,6 +199,32 @@ class Command:
         for finding in verdict.findings:
             if finding.unasked and not finding.effect.syscall:
                 self.step.note("unasked", f"{finding.command[:_LONGEST_NOTE]}: {finding.reason}")
+
+    def note_servers(self, servers: Collection[Process]) -> None:
+        """A server's work is in the background for as long as it runs, even if the command waits for it."""
+        if self._step and not self.is_in_background and self._servers_noted != self.last_active:
+            self._servers_noted = self.last_active
+            self._set_background(self._step, servers.__contains__)
+
+    def end(self) -> None:
+        """What its remaining processes have done is background work, unless they are just slow to die."""
+        step = self._step
+        if step and not self.is_in_background and self._set_background(step, Process.is_alive):
+            self._steps.look_again(partial(self._set_background, step, Process.is_alive))
+        self.save()
+        self.is_in_background = True
+
+    def _set_background(self, step: "AuthorsRecorder", is_left_running: Callable[[Process], bool]) -> bool:
+        is_left_running = cache(is_left_running)
+
+        def is_background(process: Process | None) -> bool:
+            while process and process.command is self:
+                if is_left_running(process):
+                    return True
+                process = process.parent
+            return False
+
+        return step.set_background(is_background)
 
     def save(self) -> None:
         """Finish its step. Whatever it does later starts another."""

@@ -3,7 +3,7 @@
 import os
 import time
 
-from corral.guard.process.command import Command, Process, Starts
+from corral.guard.process.command import WITH_NEXT_STEP, Command, Process, Starts
 from corral.guard.process.executables import SHELLS, as_shown, shell_script
 from corral.guard.process.steps import Steps
 from corral.model.policy import Policy
@@ -51,11 +51,15 @@ class Commands:
         process.offered = process.permits = ()
         for host in before.leaders:
             if host.starts == Starts.SHELLS:
-                before.started = process.command.started  # it acts as an agent, and not as a server
+                # Not renewed: its answers hold on, and its other children stay with it.
+                if not (before.asking.locked() or before.set_aside):
+                    before.save()
+                before.started = WITH_NEXT_STEP  # it acts as an agent, and not as a server
             # A client may start a helper, such as git, in the middle of a tool's write.
             has_work = before.has_unsaved_work and not before.is_tool_call
             if host.starts == Starts.ALL and (has_work or before.refusal):
                 self._renew(host)
+        process.command.started = time.monotonic_ns()  # after the step that it has ended
 
     def begin_call(self, hook: Process, logged_as: str, title: str, conversation: str) -> None:
         """A wrapped agent is about to use a tool, so what its own process does next is that call's step."""
@@ -128,6 +132,7 @@ class Commands:
             had_leaders = bool(command.leaders)
             command.leaders = [process for process in command.leaders if process.is_alive()]
             if not command.leaders and (had_leaders or pause > _PAUSE_SECONDS[Starts.ALL]):
+                command.end()
                 self._close(command)
             elif command.is_in_background and command.step_age > _LONGEST_STRETCH_SECONDS:
                 command.save()

@@ -11,7 +11,7 @@ from corral.linux import proc
 from corral.model.policy import Policy
 
 if TYPE_CHECKING:
-    from corral.timeline.recording.recorder import Recorder
+    from corral.timeline.recording.authors import AuthorsRecorder
 
 # Files are settled once their step has paused this long. In a burst they are left for a while.
 _QUIET_SECONDS = 0.02
@@ -20,9 +20,11 @@ _BULK_SECONDS = 30.0
 _IDLE_SECONDS = 0.25
 # A thread that has been answered is through its syscall by then, however busy the machine.
 _SYSCALL_SECONDS = 1.0
+# After an interrupt, a command's processes may take this long to follow it.
+_DYING_SECONDS = 1.0
 
-# A request's id, and the thread that made it.
-Syscall = tuple[int, int]
+# A request's id, the thread that made it, and that thread's process.
+Syscall = tuple[int, int, object]
 
 
 class Steps:
@@ -30,17 +32,18 @@ class Steps:
         self, policy: Policy, living: Callable[[], Iterable[int]], still_waits: Callable[[int], bool]
     ) -> None:
         self._policy, self._living, self._still_waits = policy, living, still_waits
-        self._running: list[Recorder] = []
+        self._running: list[AuthorsRecorder] = []
         # Finished, but their processes still write to files that they opened.
-        self._holding: list[Recorder] = []
+        self._holding: list[AuthorsRecorder] = []
+        self._looks: list[tuple[float, Callable[[], object]]] = []
         self._used_ids: Counter[str] = Counter()
         self._has_work = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def begin(self, header: Callable[[], dict[str, Any]]) -> "Recorder":
+    def begin(self, header: Callable[[], dict[str, Any]]) -> "AuthorsRecorder":
         # Most commands change no file.
         from corral.timeline.open_files import Writers
-        from corral.timeline.recording.recorder import Recorder
+        from corral.timeline.recording.authors import AuthorsRecorder
 
         def numbered() -> dict[str, Any]:
             fields = header()
@@ -48,14 +51,14 @@ class Steps:
             return fields | {"id": fields["id"] if number == 1 else f"{fields['id']}.{number}"}
 
         written: Callable[[Collection[str]], set[str]] = Writers(self._living).among
-        step = Recorder(numbered, self._policy, written, self._has_work.set)
+        step = AuthorsRecorder(numbered, self._policy, written, self._has_work.set)
         self._running.append(step)
         if self._thread is None:
             self._thread = threading.Thread(target=self._watch, daemon=True)
             self._thread.start()
         return step
 
-    def finish(self, step: "Recorder", *, refused: bool) -> str | None:
+    def finish(self, step: "AuthorsRecorder", *, refused: bool) -> str | None:
         """Returns its id, if it is on the timeline."""
         # A process that was left in the background may be just about to open its file.
         for _ in range(20):
@@ -75,7 +78,16 @@ class Steps:
         """Let the judge see what the run has made so far. False if there was nothing to add."""
         return sum(step.publish() for step in self._running) > 0
 
+    def look_again(self, look: Callable[[], object]) -> None:
+        """Once the processes that are ending with their command have gone."""
+        self._looks.append((time.monotonic() + _DYING_SECONDS, look))
+
+    def take_looks(self, *, all_over: bool = False) -> None:
+        while self._looks and (all_over or self._looks[0][0] <= time.monotonic()):
+            self._looks.pop(0)[1]()
+
     def close(self) -> None:
+        self.take_looks(all_over=True)
         for step in self._holding:
             step.release_closed(all_over=True)
 
@@ -95,7 +107,7 @@ class Steps:
                 if quiet >= _IDLE_SECONDS and not is_behind and self._has_work.wait(_IDLE_SECONDS):
                     self._has_work.clear()
 
-    def _settle(self, step: "Recorder") -> float:
+    def _settle(self, step: "AuthorsRecorder") -> float:
         """Returns for how long the step has changed nothing."""
         quiet = (time.monotonic_ns() - step.last_change) / 1e9
         least_age = 0 if quiet >= _QUIET_SECONDS else _BURST_SECONDS
@@ -110,7 +122,7 @@ class Steps:
         """The guard answers a syscall before it runs. It has run once its thread is asleep, or gone."""
         if syscall is None:
             return True
-        request, thread = syscall
+        request, thread, _ = syscall
         if request and self._still_waits(request):
             return False
         state = b"" if age > _SYSCALL_SECONDS else proc.read(f"{thread}/stat").rpartition(b") ")[2][:1]

@@ -24,7 +24,7 @@ class Caller(NamedTuple):
 
     @property
     def syscall(self) -> Syscall:
-        return self.request, self.thread
+        return self.request, self.thread, self.process
 
     @classmethod
     def absent(cls, process: Process) -> "Caller":
