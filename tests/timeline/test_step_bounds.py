@@ -59,5 +59,5 @@ PROGRAM = (
 def test_a_programs_own_step_ends_when_it_starts_a_command(project, argv):
     project.corral(*argv, input=PIPED, check=True)
     for content in ("2\n", "1\n", False):
-        assert project.corral("rewind", "--yes").returncode == 0
+        assert "merged" not in project.corral("rewind", "--yes", check=True).stdout
         assert ((project / "f").exists() and (project / "f").read_text()) == content

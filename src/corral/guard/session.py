@@ -106,7 +106,7 @@ class Session:
                 self._commands.reopen(process.command, now)
                 self._free_of_refusals()
             elif call.kind not in _INCIDENTAL:
-                process.command.last_active = now
+                self._commands.note_work(process, now)
             decode(caller, call, args)
         except OSError as error:
             if error.errno == errno.EPERM and caller and caller.process.command.refusal:

@@ -74,6 +74,13 @@ class Commands:
     def note_conversation(self, command: Command, conversation: str) -> None:
         self._conversation = command.conversation = conversation or self._conversation
 
+    def note_work(self, process: Process, now: float) -> None:
+        """A shell or an agent that goes back to work first ends the steps of its finished commands."""
+        process.command.last_active = now
+        may_begin_step = process.starts != Starts.NONE and not process.command.has_unsaved_work
+        if may_begin_step and any(command.has_unsaved_work for command in self.open):
+            self.close_finished()
+
     def reopen(self, command: Command, now: float) -> None:
         """A process that the command left in the background is at work."""
         command.last_active, command.is_open, command.is_in_background = now, True, True
