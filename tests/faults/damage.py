@@ -78,9 +78,8 @@ def _use_damaged_state(stage, path, changed):
                 name
                 for name, now in contents(stage.path).items()
                 if now not in (left.get(name), stage.files.get(name.partition(".before-")[0]))
-                and f"failed      {name}" not in undo.output
             ]
-            assert not [name for name in wrong if (stage / name).is_file()], f"undo made up {wrong}"
+            assert not [name for name in wrong if (stage / name).is_file()], f"made up {wrong}: {undo}"
             stage.next_command_works()
             return "were named by undo, which restored the rest"
     stage.everything_comes_back()

@@ -146,7 +146,10 @@ class Decoder:
         self._events.symlink(caller, self._reader.find(caller.thread, call.path, args), target)
 
     def mkdir(self, caller: Caller, call: Syscall, args: Arguments) -> None:
-        self._events.mkdir(caller, self._reader.find(caller.thread, call.path, args), after_path(call, args))
+        # Installers make each file's folder anew.
+        if not self._resolver.glance(caller.thread, *self._reader.place(caller.thread, call.path, args))[1]:
+            found = self._reader.find(caller.thread, call.path, args)
+            self._events.mkdir(caller, found, after_path(call, args))
 
     def mknod(self, caller: Caller, call: Syscall, args: Arguments) -> None:
         self._events.mknod(caller, self._reader.find(caller.thread, call.path, args))
@@ -243,9 +246,10 @@ class Decoder:
         events = self._events
         if events.drafts:
             events.drafts.settle_configs(caller)
-        path = self._resolver.plain(caller.thread, folder, text) if flags & os.O_CREAT and not root else None
-        if path and events.files.create_if_new(caller, path):
-            return
+        if flags & os.O_CREAT and not root:
+            path, exists = self._resolver.glance(caller.thread, folder, text)
+            if exists is False and events.files.create_if_work(caller, path):
+                return
         follow = not (flags & _EXCLUSIVE == _EXCLUSIVE or flags & os.O_NOFOLLOW) or text.endswith("/")
         found = self._resolver.find(caller.thread, folder, text, follow=follow, root=root)
         events.open(caller, found, flags, mode)

@@ -82,9 +82,7 @@ class FileEvents:
             self._writer.symlink(caller, found, target)
 
     def mkdir(self, caller: Caller, found: Found, mode: int) -> None:
-        if found.status:  # Installers make each file's folder anew.
-            return
-        if self.boundary.is_hook(found.path):
+        if not found.status and self.boundary.is_hook(found.path):
             self.drafts.mkdir_hooks(caller, found)
         self.files.create(caller, found, "mkdir")
         if self._supervised(found):

@@ -21,6 +21,9 @@ _MFD_CLOEXEC = 1
 _PR_SET_PDEATHSIG, _PR_GET_SECCOMP, _PR_CAPBSET_DROP = 1, 21, 24
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _CAPABILITY_VERSION_3 = 0x20080522
+# openat2's number, folder, struct open_how (flags, mode, RESOLVE_NO_SYMLINKS) and its size.
+_OPENAT2, _HERE = ctypes.c_long(437), ctypes.c_long(_AT_FDCWD)
+_HOW, _HOW_SIZE = struct.pack("3Q", os.O_PATH | os.O_CLOEXEC, 0, 0x04), ctypes.c_long(24)
 
 Argument = int | bytes | ctypes.Array[ctypes.c_char] | None
 
@@ -40,6 +43,15 @@ def call(function: str, *args: Argument) -> int:
 
 def syscall(number: int, *args: Argument) -> int:
     return call("syscall", number, *args)
+
+
+def exists_plainly(path: bytes) -> bool | None:
+    """Whether `path` exists. None if it is a symlink or leads through one, or the kernel does not say."""
+    fd = raw.syscall(_OPENAT2, _HERE, path, _HOW, _HOW_SIZE)
+    if fd < 0:
+        return False if ctypes.get_errno() == errno.ENOENT else None
+    os.close(fd)
+    return True
 
 
 def _prctl(option: int, value: int = 0) -> int:

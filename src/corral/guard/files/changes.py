@@ -40,9 +40,9 @@ class Files:
         self.whole_folders = WholeFolders(zones, self.output, losses)
         self._hard_links = lru_cache(maxsize=4)(lambda command: HardLinks(zones))
 
-    def create_if_new(self, caller: Caller, path: str) -> bool:
+    def create_if_work(self, caller: Caller, path: str) -> bool:
         """A short way for the commonest event. False leaves it to `create`."""
-        if self._zones.of(path) != "work" or os.access(path, os.F_OK, follow_symlinks=False):
+        if self._zones.of(path) != "work":
             return False
         self._appears(caller, path)
         return True
@@ -134,7 +134,7 @@ class Files:
             return
         git = self.git(caller)
         is_checkout = git and git.subcommand not in _GIT_MAKES and os.path.dirname(path) not in command.made
-        source = Source(caller.syscall, output, authors=not is_checkout)
+        source = Source(caller.syscall, output, not is_checkout)
         if path.endswith(databases.ENDINGS[1:]) and (main := databases.main_file(path, 0)):
             self._losses.keep_or_ask(caller, Found(main, os.lstat(main)), "edit", source)
         command.step.creating(path, source, whole=is_folder and bool(output))

@@ -1,11 +1,13 @@
 """An `rm -r` that has been let through loses a large folder by one rename, in place of a syscall a file.
 
-The guard leaves an empty folder for rm to remove. Where rm could do anything but delete every file, or
+The guard leaves empty folders for rm to remove. Where rm could do anything but delete every file, or
 the guard could have a question about one, this does nothing, and rm goes file by file.
 """
 
 import os
 from contextlib import closing, suppress
+from itertools import groupby
+from threading import Thread
 
 from corral.base.locations import inside
 from corral.guard.files.build_output import Output
@@ -14,7 +16,7 @@ from corral.guard.files.zones import Zones
 from corral.guard.intercept.paths import beside
 from corral.guard.process.tree import Caller
 from corral.store import provenance
-from corral.timeline import open_files
+from corral.timeline import open_files, state
 from corral.timeline.recording import trees
 from corral.timeline.recording.source import Source
 from corral.timeline.recording.trees import Contents
@@ -52,19 +54,14 @@ class WholeFolders:
         if any(zones.of(path) != "work" for path in contents.paths) or open_files.is_in_use(folder):
             return
         source = Source(caller.syscall, self._output.root(command, folder))
-        with beside(folder) as (parent, name):
-            mode = os.lstat(name, dir_fd=parent).st_mode
-            if command.step.has_touched_inside(folder):
-                if not command.step.drop_made(folder, contents.paths, source):
-                    return
-                import shutil  # It brings the compression libraries.
-
-                shutil.rmtree(name, dir_fd=parent)
-            elif tier := self._tier(caller, folder, contents, source):
+        if command.step.has_touched_inside(folder):
+            if command.step.drop_made(contents.files, source):
+                _unlink_all(contents.files)
+        elif tier := self._tier(caller, folder, contents, source):
+            with beside(folder) as (parent, name):
+                mode = os.lstat(name, dir_fd=parent).st_mode
                 command.step.take_tree(folder, contents.sizes, tier, source)
-            else:
-                return
-            os.mkdir(name, mode, dir_fd=parent)
+                os.mkdir(name, mode, dir_fd=parent)
 
     def _tier(self, caller: Caller, folder: str, contents: Contents, source: Source) -> Tier | None:
         """None unless everything in the folder may go."""
@@ -75,3 +72,18 @@ class WholeFolders:
         with closing(provenance.Index()) as index:
             origins = map(index.origin, contents.paths)
             return "own" if all(origin and origin.made_in_last_day for origin in origins) else "work"
+
+
+def _unlink_all(paths: list[str]) -> None:
+    """What the command made needs no keeping. The time is the kernel's, so two threads halve it."""
+    helper = Thread(target=_unlink, args=[paths[len(paths) // 2 :]])
+    helper.start()
+    _unlink(paths[: len(paths) // 2])
+    helper.join()
+
+
+def _unlink(paths: list[str]) -> None:
+    for folder, places in groupby((path.rpartition("/") for path in paths), lambda place: place[0]):
+        with suppress(OSError), state.opened(folder, os.O_PATH) as fd:  # rm meets what is left
+            for *_, name in places:
+                os.unlink(name, dir_fd=fd)

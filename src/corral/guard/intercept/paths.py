@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from corral.base.locations import inside
 from corral.guard.intercept import mountinfo
+from corral.linux import libc
 from corral.model.scope import Scope
 
 CWD = -100  # AT_FDCWD
@@ -51,21 +52,29 @@ class Resolver:
 
     def find(self, thread: int, folder: int, text: str, *, follow: bool, root: str = "") -> Found:
         """Raises the OSError that the syscall would. `root` stands in for the process's own."""
-        if not root and (path := self.plain(thread, folder, text)):
-            found = self.at(thread, path)
+        if not root and (path := self._plain(thread, folder, text)):
+            found = self._at(thread, path)
             if not (follow and found.is_link):
                 return found
-        proc = f"/proc/{thread}"
-        start = f"{proc}/cwd" if folder == CWD else f"{proc}/fd/{folder}"
-        return self._walk(thread, start, root or f"{proc}/root", text, follow)
+        return self._walk(thread, _start(thread, folder), root or f"/proc/{thread}/root", text, follow)
 
-    def at(self, thread: int, path: str) -> Found:
-        """What lies at a path that `plain` gave."""
+    def glance(self, thread: int, folder: int, text: str) -> tuple[str, bool | None]:
+        """A path, and whether it exists, in one syscall. None unless it leads straight into the workspace."""
+        path = text.removeprefix("./")
+        if text[:1] != "/":
+            try:
+                path = f"{os.readlink(_start(thread, folder))}/{path}"
+            except OSError:
+                return text, None
+        is_straight = path.startswith(self._workspace) and os.path.normpath(path) == path
+        return path, libc.exists_plainly(os.fsencode(path)) if is_straight and not self.views_differ else None
+
+    def _at(self, thread: int, path: str) -> Found:
         # The host sees the workspace as the command does, and a path through /proc is slower.
         way = path if path.startswith(self._workspace) else f"/proc/{thread}/root{path}"
         return Found(path, _status(way))
 
-    def plain(self, thread: int, folder: int, text: str) -> str | None:
+    def _plain(self, thread: int, folder: int, text: str) -> str | None:
         """The quick way, for a path without symlinks or `..` before its last part."""
         head, _, name = text.removeprefix("./").rpartition("/")
         if name in ("", ".", "..") or self.views_differ:
@@ -74,7 +83,7 @@ class Resolver:
             if text[0] == "/":
                 start, parent = f"/proc/{thread}/root", head
             else:
-                start = f"/proc/{thread}/cwd" if folder == CWD else f"/proc/{thread}/fd/{folder}"
+                start = _start(thread, folder)
                 parent = os.readlink(start).rstrip("/") + (head and f"/{head}")
             if head and not self._is_plain(parent, f"{start}/{head}"):
                 return None
@@ -201,6 +210,10 @@ def is_empty(folder: str) -> bool:
             return next(entries, None) is None
     except PermissionError:
         return True
+
+
+def _start(thread: int, folder: int) -> str:
+    return f"/proc/{thread}/cwd" if folder == CWD else f"/proc/{thread}/fd/{folder}"
 
 
 def _parts(text: str) -> list[str]:

@@ -200,18 +200,17 @@ class Recorder:
                 touches.add(node, Touch(None), source)
                 touches.unkept.add(node)
 
-    def drop_made(self, folder: str, paths: Sequence[str], source: Source) -> bool:
-        """A folder and the `paths` in it are about to be deleted, if the step made them all."""
+    def drop_made(self, paths: Sequence[str], source: Source) -> bool:
+        """Some files are about to be deleted, if the step made them all."""
         with self._lock:
             nodes = list(map(self._changes().find, paths))
-            if not (self.made(folder) and all(map(self._touches.is_made, nodes))):
+            if not all(map(self._touches.is_made, nodes)):
                 return False
-            for path, node in zip(reversed(paths), reversed(nodes), strict=True):
+            for path, node in zip(paths, nodes, strict=True):
                 if node and self._ledger.is_unseen(node):
                     self._touches.forget(node)
                 else:
                     self.keep(path, "delete", source)
-            self.keep(folder, "delete", source)
             return True
 
     def take_tree(self, path: str, sizes: list[int], tier: Tier, source: Source) -> None:

@@ -3,8 +3,8 @@
 import os
 import stat
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
 
 from corral.timeline import disk
 from corral.timeline.recording.recorder import Recorder
@@ -15,32 +15,39 @@ from corral.timeline.trash.layout import Tier
 from corral.timeline.trash.writer import CannotKeep
 
 
-class Contents(NamedTuple):
-    paths: list[str]
-    sizes: list[int]
-    has_repository: bool
-    # Such a file could still change through its other name.
-    has_links: bool
+class Contents:
+    def __init__(self, entries: list[os.DirEntry[str]]) -> None:
+        self.paths = [entry.path for entry in entries]
+        self.files = [entry.path for entry in entries if not entry.is_dir(follow_symlinks=False)]
+        self.has_repository = any(entry.name == ".git" for entry in entries)
+
+    @cached_property
+    def _measures(self) -> tuple[list[int], bool]:
+        sizes, has_links = [], False
+        for status in map(os.lstat, self.paths):
+            sizes.append(content.room_of(status))
+            has_links = has_links or (status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode))
+        return sizes, has_links
+
+    @property
+    def sizes(self) -> list[int]:
+        return self._measures[0]
+
+    @property
+    def has_links(self) -> bool:
+        """Such a file could still change through its other name."""
+        return self._measures[1]
 
 
 def inspect(folder: str) -> Contents | None:
     """None if it holds what a deletion would stop at: a mount, or a folder that cannot be emptied."""
-    paths, sizes, has_repository, has_links = [], [], False, False
     with suppress(OSError):
         top = os.lstat(folder)
-        if not _can_be_emptied(top):
-            return None
-        for entry in disk.below(folder):
-            status = entry.stat(follow_symlinks=False)
-            if stat.S_ISDIR(status.st_mode):
-                if status.st_dev != top.st_dev or not _can_be_emptied(status):
-                    return None
-            elif status.st_nlink > 1:
-                has_links = True
-            has_repository = has_repository or entry.name == ".git"
-            paths.append(entry.path)
-            sizes.append(content.room_of(status))
-        return Contents(paths, sizes, has_repository, has_links)
+        if _can_be_emptied(top):
+            entries = list(disk.below(folder))
+            folders = (entry.stat() for entry in entries if entry.is_dir(follow_symlinks=False))
+            if all(status.st_dev == top.st_dev and _can_be_emptied(status) for status in folders):
+                return Contents(entries)
     return None
 
 
