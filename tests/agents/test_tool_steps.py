@@ -177,3 +177,20 @@ def test_a_file_that_never_arrives_comes_back_and_a_folder_is_missed(here):
     call(here, "mcp__fs__move_file", source="src", destination="lib")
     (here / "src").rename(here / "elsewhere")
     assert rewind_all(here) == 1
+
+
+@pytest.mark.parametrize(("last_moment", "code", "word"), [(0, 1, "before"), (2**63, 0, "after")])
+def test_both_versions_stay_where_the_call_does_not_say_its_result(
+    here, monkeypatch, last_moment, code, word
+):
+    monkeypatch.setattr(history.Step, "last_moment", last_moment)
+    call(here, "mcp__fs__append_file", path="notes.txt", content="the tool's")
+    here.write("notes.txt", "the tool's, and mine")
+    (step,) = history.steps(str(here.path))
+    report = review.take_back(policy.load(), step.id, rewind=True)
+    beside = f"notes.txt.{word}-{step.id}"
+    assert (report.exit_code, beside in "".join(report.lines)) == (code, True)
+    assert {(here / name).read_text() for name in ("notes.txt", beside)} == {
+        "Untracked.\n",
+        "the tool's, and mine",
+    }

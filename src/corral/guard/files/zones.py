@@ -1,13 +1,12 @@
 """What kind of place a path is. Asked at every file event, so answers are kept by folder."""
 
-import os
 import time
 from functools import lru_cache
 from typing import Literal
 
 from corral import evidence
 from corral.base.locations import inside
-from corral.evidence.output import may_be_disposable
+from corral.evidence.output import is_repository, may_be_disposable
 from corral.model.scope import PathRule, Scope
 from corral.sandbox import SandboxInfo
 
@@ -77,7 +76,7 @@ class Zones:
         folder = path.rpartition("/")[0]
         found = self._output.get(folder)
         if found is None:
-            is_below = self._output.get(folder.rpartition("/")[0]) and not os.path.lexists(f"{folder}/.git")
+            is_below = self._output.get(folder.rpartition("/")[0]) and not is_repository(folder)
             found = self._output[folder] = is_below or self._disposable(folder)
         return found
 

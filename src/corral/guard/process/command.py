@@ -16,7 +16,7 @@ from corral.model.effects import Verdict, shown
 from corral.model.policy import Policy
 
 if TYPE_CHECKING:
-    from corral.timeline.recording.authors import AuthorsRecorder
+    from corral.timeline.recording.recorder import Recorder
 
 _SET_ASIDE_SECONDS = 5
 _BEYOND_FILES = ("drop", "destroy", "kill", "format", "push", "publish", "send")
@@ -111,7 +111,7 @@ class Command:
         self.is_in_background = False
         self._policy = policy
         self._steps = steps
-        self._step: AuthorsRecorder | None = None
+        self._step: Recorder | None = None
         self._step_began = 0
         self._servers_noted = 0.0
         # It lasts while one of these lives.
@@ -147,7 +147,7 @@ class Command:
         return self._step is not None
 
     @property
-    def step(self) -> "AuthorsRecorder":
+    def step(self) -> "Recorder":
         if self._step is None:
             self._step, self._step_began = self._steps.begin(self._header), time.monotonic_ns()
             if self.started == WITH_NEXT_STEP:
@@ -214,7 +214,7 @@ class Command:
         self.save()
         self.is_in_background = True
 
-    def _set_background(self, step: "AuthorsRecorder", is_left_running: Callable[[Process], bool]) -> bool:
+    def _set_background(self, step: "Recorder", is_left_running: Callable[[Process], bool]) -> bool:
         is_left_running = cache(is_left_running)
 
         def is_background(process: Process | None) -> bool:

@@ -11,7 +11,7 @@ from corral.linux import proc
 from corral.model.policy import Policy
 
 if TYPE_CHECKING:
-    from corral.timeline.recording.authors import AuthorsRecorder
+    from corral.timeline.recording.recorder import Recorder
 
 # Files are settled once their step has paused this long. In a burst they are left for a while.
 _QUIET_SECONDS = 0.02
@@ -32,18 +32,18 @@ class Steps:
         self, policy: Policy, living: Callable[[], Iterable[int]], still_waits: Callable[[int], bool]
     ) -> None:
         self._policy, self._living, self._still_waits = policy, living, still_waits
-        self._running: list[AuthorsRecorder] = []
+        self._running: list[Recorder] = []
         # Finished, but their processes still write to files that they opened.
-        self._holding: list[AuthorsRecorder] = []
+        self._holding: list[Recorder] = []
         self._looks: list[tuple[float, Callable[[], object]]] = []
         self._used_ids: Counter[str] = Counter()
         self._has_work = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def begin(self, header: Callable[[], dict[str, Any]]) -> "AuthorsRecorder":
+    def begin(self, header: Callable[[], dict[str, Any]]) -> "Recorder":
         # Most commands change no file.
         from corral.timeline.open_files import Writers
-        from corral.timeline.recording.authors import AuthorsRecorder
+        from corral.timeline.recording.recorder import Recorder
 
         def numbered() -> dict[str, Any]:
             fields = header()
@@ -51,14 +51,14 @@ class Steps:
             return fields | {"id": fields["id"] if number == 1 else f"{fields['id']}.{number}"}
 
         written: Callable[[Collection[str]], set[str]] = Writers(self._living).among
-        step = AuthorsRecorder(numbered, self._policy, written, self._has_work.set)
+        step = Recorder(numbered, self._policy, written, self._has_work.set)
         self._running.append(step)
         if self._thread is None:
             self._thread = threading.Thread(target=self._watch, daemon=True)
             self._thread.start()
         return step
 
-    def finish(self, step: "AuthorsRecorder", *, refused: bool) -> str | None:
+    def finish(self, step: "Recorder", *, refused: bool) -> str | None:
         """Returns its id, if it is on the timeline."""
         # A process that was left in the background may be just about to open its file.
         for _ in range(20):
@@ -107,7 +107,7 @@ class Steps:
                 if quiet >= _IDLE_SECONDS and not is_behind and self._has_work.wait(_IDLE_SECONDS):
                     self._has_work.clear()
 
-    def _settle(self, step: "AuthorsRecorder") -> float:
+    def _settle(self, step: "Recorder") -> float:
         """Returns for how long the step has changed nothing."""
         quiet = (time.monotonic_ns() - step.last_change) / 1e9
         least_age = 0 if quiet >= _QUIET_SECONDS else _BURST_SECONDS

@@ -1,15 +1,13 @@
-"""A step that knows which process touched which path, to tell its command's work from background work.
+"""Which processes touched which path, to tell a command's work from background work.
 
 Whether a process outlives its command is only known at the end, so the two share one journal.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from corral.base import locations
-from corral.timeline.changeset import How
-from corral.timeline.recording.recorder import Recorder
+from corral.timeline.recording.ledger import Ledger
 from corral.timeline.recording.source import Source
 from corral.timeline.trash import lines
 from corral.timeline.trash.layout import Entry
@@ -18,38 +16,32 @@ from corral.timeline.trash.layout import Entry
 BACKGROUND = "background"
 
 
-class AuthorsRecorder(Recorder):
-    """A source's `syscall` ends with the process that made it."""
-
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        self._paths: defaultdict[Any, set[str]] = defaultdict(set)
+class Authors:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._of: dict[str, set[Any]] = {}
         self._renamed: list[tuple[str, str]] = []
         self._background: set[str] = set()
         self._entry: Entry | None = None
 
-    def creating(self, path: str, source: Source, **how: Any) -> None:
-        self._note(source, path)
-        super().creating(path, source, **how)
+    def note(self, path: str, source: Source) -> None:
+        if source.syscall:
+            self._of.setdefault(path, set()).add(source.syscall[-1])
 
-    def keep(self, path: str, how: How, source: Source) -> None:
-        self._note(source, path)
-        super().keep(path, how, source)
+    def note_rename(self, old: str, new: str, source: Source) -> None:
+        if source.syscall:
+            self.note(old, source)
+            self.note(new, source)
+            self._renamed.append((old, new))
 
-    def moving(self, old: str, new: str, source: Source, **how: Any) -> None:
-        self._note(source, old, new)
-        self._renamed.append((old, new))
-        super().moving(old, new, source, **how)
-
-    def _note(self, source: Source, *paths: str) -> None:
-        with self._lock:
-            self._paths[source.syscall and source.syscall[-1]].update(paths)
+    def forget(self, path: str) -> None:
+        self._of.pop(path, None)
 
     def set_background(self, is_background: Callable[[Any], bool]) -> bool:
         """Note the paths that only such processes have touched. Returns whether there are any."""
-        with self._lock, self._ledger.optional():
-            processes = set(filter(is_background, filter(None, self._paths)))
-            paths = self._only_of(processes) if processes else set()
+        processes = set(filter(is_background, set().union(*self._of.values())))
+        paths = self._only_of(processes) if processes else set()
+        with self._ledger.optional():
             if paths != self._background:
                 self._entry = entry = self._entry or self._ledger.open().entry
                 if paths:
@@ -61,13 +53,11 @@ class AuthorsRecorder(Recorder):
         return bool(self._background)
 
     def _only_of(self, processes: set[Any]) -> set[str]:
-        theirs: set[str] = set()
-        others: set[str] = set()
-        for process, paths in self._paths.items():
-            (theirs if process in processes else others).update(paths)
+        theirs = {path for path, authors in self._of.items() if authors <= processes}
+        others = self._of.keys() - theirs
         # A rename ties its two names together, and a folder's rename all that lies in it.
         ends = {end for rename in self._renamed for end in rename}
-        for path in theirs | others if ends else ():
+        for path in self._of if ends else ():
             if renamed := ends.intersection(_folders_of(path)):
                 others |= {path, *renamed}
         for rename in (*self._renamed, *reversed(self._renamed)):

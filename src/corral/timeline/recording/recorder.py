@@ -114,6 +114,7 @@ class Recorder:
 
     def creating(self, path: str, source: Source, *, whole: bool = False) -> None:
         with self._lock:
+            self._touches.authors.note(path, source)
             node = self._changes().at(path)
             edit, touch = node.edits[-1] if node.edits else None, self._touches.of.get(node)
             # A file that takes the place of one set aside, or renamed away, is a new version of that.
@@ -140,6 +141,7 @@ class Recorder:
     def keep(self, path: str, how: How, source: Source) -> None:
         """Save a file, a symlink, or a folder without its content. Raises CannotKeep."""
         with self._lock:
+            self._touches.authors.note(path, source)
             node = self._changes().find(path)
             if node and node in self._touches.pending and node.edits[-1].packed_before is None:
                 self._touches.add(node, self._touches.of[node], source)
@@ -208,7 +210,7 @@ class Recorder:
                 return False
             for path, node in zip(paths, nodes, strict=True):
                 if node and self._ledger.is_unseen(node):
-                    self._touches.forget(node)
+                    self._touches.forget(node, path)
                 else:
                     self.keep(path, "delete", source)
             return True
@@ -295,6 +297,10 @@ class Recorder:
             self._ledger.write_overdue(now)
             if self._ledger.writer and (self._touches.pending or self.git.is_watching):
                 self._ledger.writer.heartbeat()
+
+    def set_background(self, is_background: Callable[[Any], bool]) -> bool:
+        with self._lock:
+            return self._touches.authors.set_background(is_background)
 
     def settle_git(self, if_last_change: int | None = None) -> None:
         with self._lock:

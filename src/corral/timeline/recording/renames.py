@@ -45,6 +45,7 @@ class Renames:
         line = {"type": "moving", "path": old, "to": new, "inode": found.inode, "folder": found.is_folder}
         line |= {"exchange": exchange, "loses": loses or exchange, "into_output": bool(source.output)}
         rename = Rename(line, self._touches.note_change(source.syscall), origin, is_output)
+        self._touches.authors.note_rename(old, new, source)
         others = [other for other in self.waiting if (other.line["path"], other.line["to"]) != (old, new)]
         self.waiting = [*others[1 - _REMEMBERED :], rename]
         self._ledger.open().append(line)

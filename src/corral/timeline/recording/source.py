@@ -9,7 +9,7 @@ from corral.timeline.changeset import Kind
 class Source(NamedTuple):
     """Who makes a change, and where."""
 
-    # Handed back to the `has_returned` of `Recorder.settle`.
+    # Handed back to the `has_returned` of `Recorder.settle`. Its last item is the process that made it.
     syscall: Any = None
     # The build output that the path is or lies in.
     output: str = ""

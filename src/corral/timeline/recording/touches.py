@@ -16,6 +16,7 @@ from corral.store.provenance import Origin
 from corral.timeline import state
 from corral.timeline.changeset import Edit, Node
 from corral.timeline.recording import ownership
+from corral.timeline.recording.authors import Authors
 from corral.timeline.recording.copies import Copies
 from corral.timeline.recording.ledger import Ledger
 from corral.timeline.recording.source import Source
@@ -48,6 +49,7 @@ class Touch:
 class Touches:
     def __init__(self, ledger: Ledger, copies: Copies, on_change: Callable[[], None]) -> None:
         self._ledger, self._copies, self._on_change = ledger, copies, on_change
+        self.authors = Authors(ledger)
         self.last_change = 0
         self.last_syscall: Any = None
         self.clear()
@@ -77,8 +79,9 @@ class Touches:
             self._on_change()
         return self.last_change
 
-    def forget(self, node: Node) -> None:
+    def forget(self, node: Node, path: str) -> None:
         """Drop a file that came and went."""
+        self.authors.forget(path)
         self.of.pop(node, None)
         self.pending.pop(node, None)
         self.unpublished.pop(node, None)
@@ -112,7 +115,7 @@ class Touches:
         if edit.is_open and not (came_and_went and self._ledger.is_unseen(node)):
             self.note_after(node, found, with_text=with_text)
         if came_and_went and self.of[node].is_made:
-            self.forget(node)
+            self.forget(node, node.path)
 
     def settle_all(self) -> None:
         for node in list(self.pending):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 
+from corral.evidence.output import REPOSITORY_MARKS, is_repository
 from corral.timeline import disk
 from corral.timeline.recording.recorder import Recorder
 from corral.timeline.recording.source import Source
@@ -19,7 +20,11 @@ class Contents:
     def __init__(self, entries: list[os.DirEntry[str]]) -> None:
         self.paths = [entry.path for entry in entries]
         self.files = [entry.path for entry in entries if not entry.is_dir(follow_symlinks=False)]
-        self.has_repository = any(entry.name == ".git" for entry in entries)
+        self.has_repository = any(
+            entry.name == ".git" or is_repository(os.path.dirname(entry.path))
+            for entry in entries
+            if entry.name in REPOSITORY_MARKS
+        )
 
     @cached_property
     def _measures(self) -> tuple[list[int], bool]:

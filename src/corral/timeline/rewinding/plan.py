@@ -167,8 +167,21 @@ class Plan:
         if node in self._opened or not state.same(reverted.goal, now):
             self.fixes[node] = Fix(node, now, reverted.goal)
             self.merged.update([node] if reverted.is_merged else [])
+            if not (self.wish.force or is_output):
+                self._keep_assumed(node, chosen, reverted.goal)
         if reverted.conflicts:
             self._conflict(node, Reverted(None) if is_output else reverted, is_output=is_output)
+
+    def _keep_assumed(self, node: Node, chosen: list[Edit], goal: State | None) -> None:
+        """A version that only passes for a tool's result may hold a person's work, so it stays beside."""
+        assumed = (edit for edit in chosen if isinstance(edit.author, Step) and edit in edit.author.assumed)
+        versions = [edit.after for edit in assumed if not state.same_content(edit.after, goal)]
+        folder, name = node.home if node.home and self.wish.wholly else self._place(node)
+        for number, version in enumerate(each for each in versions[::-1] if each and each.is_file):
+            beside = self.name_beside(name, "after", number)
+            self.beside.append(((folder, beside), self._reverter.copy(version)))
+            why = f"as {beside}; corral cannot tell the tool's changes from later ones"
+            self.notes.append(Line("set aside", node.path, f"{folder.path}/{beside}", why))
 
     def _plan_move(self, node: Node, now: State | None, chosen: list[Edit]) -> None:
         was_refused = any(

@@ -84,6 +84,13 @@ class Reverter:
             current.mode, len(text), 0, 0, 0, 0, 1, current.uid, current.gid, current.xattrs, digest, path
         )
 
+    def copy(self, version: State) -> State:
+        """One that outlasts the replacing of its file."""
+        self._folder = self._folder or tempfile.TemporaryDirectory()
+        with tempfile.NamedTemporaryFile(dir=self._folder.name, delete=False) as file:
+            state.write_content(version, file.fileno())
+        return version._replace(file=os.path.realpath(file.name), offset=-1, delta="", check=0)
+
     def database(self, members: Sequence[Node], now: list[State | None]) -> tuple[list[State | None], bool]:
         """The goals of a database's files, all or none. With a conflict, the version to put beside it."""
         edits = sorted((edit for node in members for edit in node.edits), key=lambda edit: -edit.began)

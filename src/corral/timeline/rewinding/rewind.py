@@ -183,6 +183,7 @@ class Rewind:
         while restore.open_folders(plan, step, opened):
             history.complete(composed.changeset)
             plan = self._plan(composed, opened)
+        repositories.watch_going(plan, step)
         yield from Restorer(plan, step, self.workspace).run()
         yield from plan.notes
         yield from repositories.restore(plan, self._policy.scope, self.workspace, step)

@@ -9,6 +9,7 @@
         TIER-1, TIER-2, ...                large files, deltas and git's objects
         TIER-3-BYTES.tree/                 a whole folder, kept by one rename
         summary                            written when the step ends
+        background                         the "paths" that only processes left running have touched
         undone, rewound, partly, evicted   marks
 
 An evicted step leaves a stub: the mark, the summary and the journal's first line.

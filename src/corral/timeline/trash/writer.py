@@ -47,7 +47,7 @@ class Writer:
     def __init__(self, header: Record, limits: Trash) -> None:
         self.entry = layout.new_entry(header["workspace"], header["id"])
         # Added to the monotonic clock, it gives a time in the order of the entries.
-        self._epoch = self.entry.time_ns - time.monotonic_ns()
+        self._epoch = max(self.entry.time_ns, time.time_ns()) - time.monotonic_ns()
         # Whether later entries may build on a copy in this one.
         self.holds_copy = False
         self._limits, self._is_pinned = limits, header.get("pinned")
