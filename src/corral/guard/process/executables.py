@@ -29,7 +29,10 @@ class Executables:
         if name not in self._known:
             if len(self._known) >= _REMEMBERED:
                 self._known.clear()
-            self._known[name] = bool(registry.entries(name))
+            self._known[name] = any(
+                entry.code or entry.rules or entry.account or entry.carries
+                for entry in registry.entries(name)
+            )
         return self._known[name]
 
     def argv(self, thread: int, called: str, file: Found, argv: tuple[str, ...]) -> tuple[str, ...]:

@@ -373,6 +373,7 @@ class Plan:
         for node in (*self.changeset.nodes(folder), *folder.upward()):
             if node in self.fixes and self.fixes[node].removes:
                 del self.fixes[node]
+        self.notes = [n for n in self.notes if n.what != "stays" or not inside(n.name, folder.path)]
         self.notes.append(Line("newer", folder.path, why=why))
 
 
