@@ -5,12 +5,12 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 
 import pytest
 
 from corral.store import runs
 from tests.support.verdicts import stopped_by, verdict
+from tests.support.waiting import wait_until
 
 SERVER = """\
 import socket, time
@@ -18,14 +18,6 @@ server = socket.create_server(("127.0.0.1", 0))
 print(server.getsockname()[1])
 time.sleep(300)
 """
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 @pytest.fixture
@@ -38,7 +30,7 @@ def own(here, name):
     """A process that an earlier command left running under corral, with its id in nap.pid."""
     shutil.copy(shutil.which("sleep"), here / name)
     assert here.sh(f"./{name} 300 >/dev/null 2>&1 & echo $! > nap.pid").returncode == 0
-    yield wait_for(lambda: [each for each in runs.processes(str(here.path)) if each.name == name])[0]
+    yield wait_until(lambda: [each for each in runs.processes(str(here.path)) if each.name == name])[0]
     runs.end_all(str(here.path))
 
 
@@ -70,7 +62,7 @@ def test_a_kill_that_passes_says_so_and_works(here, own):
     done = here.sh(f"kill {own.pid}")
     assert done.returncode == 0
     assert "1 process started under corral" in done.stderr
-    wait_for(lambda: all(each.name != own.name for each in runs.processes(str(here.path))))
+    wait_until(lambda: all(each.name != own.name for each in runs.processes(str(here.path))))
 
 
 def test_one_other_process_or_none_asks(here, own):
@@ -98,7 +90,7 @@ def test_a_port_is_followed_to_its_process(here):
     here.write("serve.py", SERVER)
     try:
         here.sh(f"{os.path.realpath(sys.executable)} -u serve.py > port 2>&1 &")
-        port = int(wait_for(lambda: (here / "port").exists() and (here / "port").read_text()))
+        port = int(wait_until(lambda: (here / "port").exists() and (here / "port").read_text()))
         for command in (
             f"lsof -ti:{port} | xargs kill -9",
             f"kill $(lsof -t -i :{port})",

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from corral.base.errors import CorralError
@@ -16,6 +16,13 @@ SYSTEM_POLICY = "/etc/corral/policy.yaml"
 def inside(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies under it. Both are absolute and normal."""
     return path.startswith(folder) and (len(path) == len(folder) or path[len(folder)] == "/" or folder == "/")
+
+
+def upward(path: str) -> Iterator[str]:
+    """An absolute path and the folders that it lies in, without the root."""
+    while len(path) > 1:
+        yield path
+        path = path.rpartition("/")[0]
 
 
 # corral's own folders do not move while it runs, and the guard asks for them at every syscall.

@@ -1,16 +1,9 @@
 """Follow a command's effects in order, so that each target says what will be there by then."""
 
-from collections.abc import Iterator
-
+from corral.base.locations import upward
 from corral.evidence.world import World
 from corral.model.effects import UNKNOWN, Effect, Target
 from corral.model.scope import PathRule
-
-
-def _upward(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
 
 
 def glob_rule(pattern: str) -> PathRule:
@@ -54,7 +47,7 @@ class Replay:
             return target
         # What was deleted or moved away has been judged. Writing to its name loses nothing more.
         fresh = self._vacated if verb == "overwrite" else ()
-        made = any(folder in self._made or folder in fresh for folder in _upward(path))
+        made = any(folder in self._made or folder in fresh for folder in upward(path))
         holds = self._holds(path)
         if is_glob(path) and not self.world.exists(path):
             rule = glob_rule(path)
@@ -68,7 +61,7 @@ class Replay:
 
     def _arriving_at(self, path: str) -> set[str]:
         found = set()
-        for there in _upward(path):
+        for there in upward(path):
             for origin in self._arrivals.get(there, ()):
                 rest = path[len(there) :]
                 if origin == UNKNOWN or is_glob(rest):
@@ -78,7 +71,7 @@ class Replay:
         return found
 
     def _make(self, path: str) -> None:
-        for folder in _upward(path):
+        for folder in upward(path):
             if self.world.exists(folder):
                 break
             self._made.add(folder)
@@ -102,5 +95,5 @@ class Replay:
 
     def _arrive(self, there: str, origins: set[str]) -> None:
         self._arrivals.setdefault(there, set()).update(origins)
-        for folder in _upward(there.rpartition("/")[0]):
+        for folder in upward(there.rpartition("/")[0]):
             self._below.setdefault(folder, set()).add(there)

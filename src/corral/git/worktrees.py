@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from corral.base.locations import upward
 from corral.git import folders
 
 
@@ -21,9 +22,8 @@ class Checkout(NamedTuple):
         return folder if self.linked and name == ".git" else self.root
 
 
-def around(folder: str) -> Iterator[Checkout]:
+def around(path: str) -> Iterator[Checkout]:
     """The checkouts that a real path lies in, the nearest first."""
-    while folder != "/":
+    for folder in upward(path):
         if os.path.lexists(f"{folder}/.git") and (common_dir := folders.repository(folder)):
             yield Checkout(folder, common_dir, linked=folders.linked_repository(folder) is not None)
-        folder = os.path.dirname(folder)

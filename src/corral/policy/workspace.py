@@ -1,7 +1,6 @@
 """Which folder is the workspace, and which workspaces enclose it."""
 
 import os
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from corral.base import locations
@@ -32,20 +31,14 @@ def find(named: str | None, cwd: str) -> Workspace:
         if not os.path.isdir(path):
             raise CorralError(f"the workspace {path} is not a folder", f"Create it, or correct {source}.")
     else:
-        marked = (folder for folder in _upward(cwd) if folder not in too_wide and _is_marked(folder))
+        marked = (folder for folder in locations.upward(cwd) if folder not in too_wide and _is_marked(folder))
         path = next(marked, cwd)
     enclosing = tuple(
         folder
-        for folder in _upward(path)
+        for folder in locations.upward(path)
         if folder not in (path, *too_wide) and (_is_marked(folder) or _was_used(folder))
     )
     return Workspace(path, bool(named) or path not in too_wide, enclosing)
-
-
-def _upward(folder: str) -> Iterator[str]:
-    while folder != "/":
-        yield folder
-        folder = os.path.dirname(folder)
 
 
 def _is_marked(folder: str) -> bool:

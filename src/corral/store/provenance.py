@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from corral.base import diagnostics
 from corral.base.errors import CorralError
+from corral.base.locations import upward
 from corral.git.objects import blob_id
 from corral.store import db
 
@@ -161,8 +162,7 @@ def earlier_names(path: str) -> list[tuple[str, str]]:
 
 def _before_folder_moved(connection: sqlite3.Connection, path: str, *, is_there: bool) -> list[str]:
     """The nearest such folder counts. One that `is_there` must still be the folder that was moved."""
-    folder = path
-    while folder := folder.rpartition("/")[0]:
+    for folder in upward(path.rpartition("/")[0]):
         row = connection.execute("SELECT * FROM moves WHERE path = ?", (os.fsencode(folder),)).fetchone()
         if row and (not is_there or row["inode"] == _inode(stamp(folder))):
             return [os.fsdecode(row["origin"]) + path[len(folder) :]]

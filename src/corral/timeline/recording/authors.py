@@ -3,7 +3,7 @@
 Whether a process outlives its command is only known at the end, so the two share one journal.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from corral.base import locations
@@ -58,14 +58,9 @@ class Authors:
         # A rename ties its two names together, and a folder's rename all that lies in it.
         ends = {end for rename in self._renamed for end in rename}
         for path in self._of if ends else ():
-            if renamed := ends.intersection(_folders_of(path)):
+            if renamed := ends.intersection(locations.upward(path.rpartition("/")[0])):
                 others |= {path, *renamed}
         for rename in (*self._renamed, *reversed(self._renamed)):
             if not others.isdisjoint(rename):
                 others.update(rename)
         return theirs - others
-
-
-def _folders_of(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
