@@ -51,6 +51,14 @@ class Author:
         self.folder = folder
         # The others are only followed, so that the chosen ones are taken back in the right place.
         self.is_chosen = is_chosen
+        # A tool's: the versions that each of its edits may have left.
+        self.foreseen: dict[Edit, list[State]] = {}
+        # Those that the call did not describe. What came next passes for their result, and may be a person's.
+        self.assumed: set[Edit] = set()
+
+    @property
+    def is_tool(self) -> bool:
+        return False
 
     def has_left(self, path: str, found: State) -> bool:
         """For want of an after state: whether `found` is the step's own doing."""

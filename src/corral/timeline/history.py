@@ -11,11 +11,11 @@ from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from corral.base.errors import CorralError
-from corral.timeline import disk, state, tool_moves, tool_results
-from corral.timeline.changeset import Author, ChangeSet, Edit, KeptInTree, Node, pack
+from corral.timeline import completion, disk, state, tool_moves
+from corral.timeline.changeset import Author, ChangeSet, KeptInTree, Node
 from corral.timeline.recording.authors import BACKGROUND
 from corral.timeline.recording.summary import Summary
-from corral.timeline.state import UNREAD, State
+from corral.timeline.state import State
 from corral.timeline.trash import journal, layout, lines, version1
 from corral.timeline.trash.layout import Entry
 from corral.timeline.trash.lines import Record
@@ -34,10 +34,6 @@ class Step(Author):
     def __init__(self, entry: Entry) -> None:
         super().__init__(entry.id, entry.folder, is_chosen=False)
         self.entry = entry
-        # A tool's: the versions that each of its edits may have left.
-        self.foreseen: dict[Edit, list[State]] = {}
-        # Those that the call did not describe. What came next passes for their result, and may be a person's.
-        self.assumed: set[Edit] = set()
         self._moves: dict[int, tool_moves.Outcome] = {}
 
     @cached_property
@@ -70,6 +66,10 @@ class Step(Author):
     def without_background(self) -> "Step":
         is_shared = self.entry.has(BACKGROUND) and not self.entry.has("evicted")
         return _CommandsPart(self.entry) if is_shared else self
+
+    @property
+    def is_tool(self) -> bool:
+        return bool(self.header.get("tool"))
 
     @property
     def is_version1(self) -> bool:
@@ -112,7 +112,7 @@ class Step(Author):
 
     @cached_property
     def last_moment(self) -> int:
-        grace = _TOOL_GRACE_NS if self.header.get("tool") else _GRACE_NS
+        grace = _TOOL_GRACE_NS if self.is_tool else _GRACE_NS
         return os.stat(f"{self.folder}/journal").st_mtime_ns + grace
 
     @cached_property
@@ -247,14 +247,8 @@ def compose(chosen: Sequence[Step], *, alone: bool = False, horizon: int | None 
             composed.gaps.append((f"step {step.id}", "it was evicted from the trash", False))
         elif not step.header or os.path.getsize(f"{step.folder}/journal") < size:
             composed.gaps.append(_damage(step))
-    complete(composed.changeset)
+    completion.complete(composed.changeset)
     return composed
-
-
-def complete(changeset: ChangeSet) -> None:
-    """Fill in the after states that nobody could note, from what was next seen at each path."""
-    for node in changeset.nodes():
-        _complete(node)
 
 
 def _overlapping(first: Step) -> list[Step]:
@@ -334,61 +328,3 @@ def _unfold(composed: Composed, step: Step, line: Record) -> None:
         # In an unfinished step, the rename may never have happened.
         if step.entry.has("summary"):
             composed.gaps.append((line["path"], "it was evicted from the trash", line["tier"] == "output"))
-
-
-def _complete(node: Node) -> None:
-    calls: list[Edit] = []
-    for number, edit in enumerate(node.edits):
-        if not (edit.is_open or _is_tools(edit)):
-            continue
-        later = node.edits[number + 1 :]
-        if _is_tools(edit):
-            calls.append(edit)
-            # A client may send several calls before it carries out the first.
-            if later and _is_tools(later[0]) and tool_results.is_untouched(edit.before, later[0].before):
-                continue
-        with suppress(OSError):
-            if calls:
-                _complete_calls(node, calls, _next_content(node, later))
-            for each in calls or [edit]:
-                _assume(node, each, later[0].before if later else present(node))
-        calls = []
-
-
-def _is_tools(edit: Edit) -> bool:
-    return isinstance(edit.author, Step) and bool(edit.author.header.get("tool"))
-
-
-def _next_content(node: Node, later: Sequence[Edit]) -> State | None:
-    """A step that only changed its mode did not read it."""
-    for edit in later:
-        if (found := edit.before) is None or found.size != UNREAD:
-            return found
-    return present(node)
-
-
-def _complete_calls(node: Node, calls: list[Edit], seen: State | None) -> None:
-    for call in calls:
-        call.ended = call.began  # or hooks that ran together would count as one stretch of writing
-        versions = call.author.foreseen.pop(call, None) if isinstance(call.author, Step) else None
-        if versions and call.packed_after:
-            call.packed_after = pack(tool_results.likeliest(versions, call.before, seen, node.name))
-    for call in tool_results.not_carried_out(calls, seen):
-        call.packed_after = call.packed_before
-
-
-def _assume(node: Node, edit: Edit, seen: State | None) -> None:
-    if edit.is_open and (seen is None or edit.author.has_left(node.path, seen)):
-        if isinstance(edit.author, Step) and _is_tools(edit):
-            edit.author.assumed.add(edit)
-        is_unread = seen and (before := edit.before) and before.size == UNREAD
-        edit.packed_after = pack(seen._replace(size=UNREAD, file="") if seen and is_unread else seen)
-
-
-def present(node: Node) -> State | None:
-    """What is on the disk for a node. Nothing is, behind a symlink that has taken a folder's place."""
-    if any(each.is_displaced for each in node.upward()):
-        return None
-    found = state.at(path := node.path)
-    folder = os.path.dirname(path)
-    return found if found and os.path.realpath(folder) == folder else None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from corral.base.locations import inside
-from corral.timeline import databases, history, state
+from corral.timeline import completion, databases, state
 from corral.timeline.changeset import Edit, Node, Packed, pack, unpack
 from corral.timeline.history import Composed, Step
 from corral.timeline.rewinding import unlisted
@@ -134,7 +134,7 @@ class Plan:
         return sum(1 for _ in self._ancestry(node))
 
     def present(self, node: Node) -> State | None:
-        found = history.present(node)
+        found = completion.present(node)
         return found._replace(mode=self._opened[node]) if found and node in self._opened else found
 
     def _will_exist(self, node: Node) -> bool:
@@ -174,7 +174,7 @@ class Plan:
 
     def _keep_assumed(self, node: Node, chosen: list[Edit], goal: State | None) -> None:
         """A version that only passes for a tool's result may hold a person's work, so it stays beside."""
-        assumed = (edit for edit in chosen if isinstance(edit.author, Step) and edit in edit.author.assumed)
+        assumed = (edit for edit in chosen if edit in edit.author.assumed)
         versions = [edit.after for edit in assumed if not state.same_content(edit.after, goal)]
         folder, name = node.home if node.home and self.wish.wholly else self._place(node)
         for number, version in enumerate(each for each in versions[::-1] if each and each.is_file):

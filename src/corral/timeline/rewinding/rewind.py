@@ -12,7 +12,7 @@ from corral.base.errors import CorralError
 from corral.model.policy import Policy
 from corral.store.audit.append import Log
 from corral.store.files import locked
-from corral.timeline import changes, history
+from corral.timeline import changes, completion, history
 from corral.timeline.changeset import Node
 from corral.timeline.history import SEE_TIMELINE, Step
 from corral.timeline.recording.recorder import Recorder
@@ -92,7 +92,7 @@ def latest(policy: Policy, wish: Wish) -> Step:
                 return step
             continue
         # An undo may have left nothing of it, and a tool's call may have been refused.
-        may_be_void = step.status == "undone" or step.entry.has(_PARTLY) or step.header.get("tool")
+        may_be_void = step.status == "undone" or step.entry.has(_PARTLY) or step.is_tool
         if not (may_be_void or step.is_version1) or any(Rewind([step], wish, policy).rehearse()):
             return step
     raise NothingToTakeBack(f"nothing to {word} in {text.short_path(workspace)}", SEE_TIMELINE)
@@ -181,7 +181,7 @@ class Rewind:
             yield from stopping
             return
         while restore.open_folders(plan, step, opened):
-            history.complete(composed.changeset)
+            completion.complete(composed.changeset)
             plan = self._plan(composed, opened)
         repositories.watch_going(plan, step)
         yield from Restorer(plan, step, self.workspace).run()
