@@ -74,10 +74,11 @@ def _use_damaged_state(stage, path, changed):
         if undo.code and NOTHING_TO_UNDO not in undo.output:
             assert "damaged" in undo.output, f"the damage is not named: {undo.output[-500:]}"
             # Where the note on how the command left a file is lost, the old one comes back beside it.
+            # A rename may go back although the content cannot.
             wrong = [
                 name
                 for name, now in contents(stage.path).items()
-                if now not in (left.get(name), stage.files.get(name.partition(".before-")[0]))
+                if now not in (*left.values(), stage.files.get(name.partition(".before-")[0]))
             ]
             assert not [name for name in wrong if (stage / name).is_file()], f"made up {wrong}: {undo}"
             stage.next_command_works()

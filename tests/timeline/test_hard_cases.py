@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.support.undo import contents, steps
+from tests.support.undo import contents, git_state, steps
 from tests.support.waiting import wait_until
 
 UNASKED = "rules:\n- {match: {risk: destructive}, decision: allow}\n"
@@ -95,3 +95,56 @@ def test_a_databases_name_stands_for_its_log(project):
     run(project, f"{sys.executable} die.py")
     project.corral("undo", "data/app.db", check=True)
     assert project.host("sqlite3", "data/app.db", "SELECT * FROM users").stdout == "Kim\n"
+
+
+def test_a_reversed_rewind_can_be_done_again(project):
+    before = contents(project.path)
+    project.sh("cp README.md a; mv a b; mv docs manual", env={"CORRAL_CONVERSATION": "c1"}, check=True)
+    project.corral("rewind", "--conversation", "c1", "--yes", check=True)
+    project.corral("rewind", steps(project)[0]["id"], "--yes", check=True)
+    project.corral("rewind", "--conversation", "c1", "--yes", check=True)
+    assert contents(project.path) == before
+
+
+def test_bare_rewinds_pass_over_what_was_undone_and_never_go_forward(project):
+    before = contents(project.path), git_state(project)
+    run(project, "touch z", "echo a > a; git add a; git commit -qm A", "git reset -q --keep HEAD~")
+    project.corral("undo", check=True)
+    for _ in range(2):
+        project.corral("rewind", "--yes", check=True)
+    assert (contents(project.path), git_state(project)) == before
+
+
+def test_a_persons_file_comes_back_under_the_name_that_its_folder_had(project):
+    first = run(project, "mkdir pkg")
+    project.write("pkg/mine", "Mine.\n")
+    run(project, "mv pkg lib", "rm -r lib")
+    project.corral("rewind", first, "--yes", check=True)
+    assert (project / "pkg/mine").exists() and not (project / "lib").exists()
+
+
+def test_a_persons_files_in_a_jobs_output_are_kept_but_take_no_bare_undo(project):
+    run(project, "echo oops > notes.txt")
+    wait = "until [ -e go ]; do sleep 0.05; done"
+    project.write("job.sh", f"mkdir docs/build; {wait}; echo X 1<> docs/build/thesis; rm -r docs/build")
+    with project.start("sh", "job.sh") as job:
+        wait_until((project / "docs/build").exists)
+        project.write("docs/build/thesis", "Mine.\n")
+        project.write("go", "")
+        job.communicate()
+    project.corral("undo", check=True)
+    assert (project / "notes.txt").read_text() == "Untracked.\n"
+    project.corral("undo", "docs/build/thesis", check=True)
+    assert (project / "docs/build/thesis").read_text() == "Mine.\n"
+
+
+def test_a_file_stays_the_agents_through_a_rename_and_an_edit_in_one_step(project):
+    for each in ("mkdir d; echo 1 > d/f", "mv d e; echo 2 >> e/f", "rm -r e"):
+        project.sh(each, check=True)
+    assert not (project / "e").exists()
+
+
+def test_a_wrapped_command_that_passed_unasked_has_its_id_from_the_log(project):
+    project.corral("--profile", "unattended", "bash", input="rm notes.txt\n", check=True)
+    (step,) = steps(project)
+    assert step["unasked"] and step["id"] in [each["id"] for each in project.log() if "id" in each]

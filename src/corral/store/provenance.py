@@ -105,12 +105,12 @@ class Index:
     def __init__(self) -> None:
         self._connection: sqlite3.Connection | None = None
 
-    def origin(self, path: str) -> Origin | None:
+    def origin(self, path: str, *, now_at: str = "") -> Origin | None:
         """None unless the host's `path` is as a step left it. A folder counts whatever was put in it."""
         with suppress(sqlite3.Error, CorralError, OSError):
             if self._connection is None and db.exists():
                 self._connection = db.connect()
-            return _origin(self._connection, path) if self._connection else None
+            return _origin(self._connection, path, now_at=now_at) if self._connection else None
         return None
 
     def close(self) -> None:

@@ -21,6 +21,8 @@ from corral.timeline.trash.layout import Entry
 from corral.timeline.trash.lines import Record
 
 SEE_TIMELINE = "`corral timeline` lists the steps."
+# Marks a step of which only some was taken back.
+PARTLY = "partly"
 _SHORTEST_PREFIX = 4
 # How many earlier steps may still have been running when a range begins.
 _OVERLAPPING = 100
@@ -68,6 +70,13 @@ class Step(Author):
         return _CommandsPart(self.entry) if is_shared else self
 
     @property
+    def marks(self) -> tuple[str, list[str]]:
+        """An undo's or a rewind's: the mark that it gave to the steps that it took back, and their ids."""
+        undoes = self.header.get("undoes")
+        name, ids = self.header.get("marks") or ("undone", [undoes] if undoes else [])
+        return name, ids
+
+    @property
     def is_tool(self) -> bool:
         return bool(self.header.get("tool"))
 
@@ -83,6 +92,10 @@ class Step(Author):
         if self.entry.has("summary"):
             return "kept"
         return "running" if self.entry.in_use() else "interrupted"
+
+    @property
+    def is_taken_back(self) -> bool:
+        return self.status in ("undone", "rewound") and not self.entry.has(PARTLY)
 
     @cached_property
     def summary(self) -> Record:
@@ -228,9 +241,8 @@ def compose(chosen: Sequence[Step], *, alone: bool = False, horizon: int | None 
         step.is_chosen = True
     composed = Composed(list(followed.values()), ChangeSet(), [], [], [])
     if not alone:
-        followed = {
-            step.entry: step for step in (*_overlapping(chosen[0]), *since(chosen[0])[:horizon])
-        } | followed
+        later = [step for step in since(chosen[0])[:horizon] if step.entry not in followed]
+        followed |= {step.entry: step for step in (*_overlapping(chosen[0]), *_without_round_trips(later))}
     tried: dict[tuple[str, str, str], tuple[Step, Record]] = {}
     for step, line in _in_order(sorted(followed.values(), key=lambda step: step.entry.time_ns)):
         if line["type"] == "moving":
@@ -249,6 +261,17 @@ def compose(chosen: Sequence[Step], *, alone: bool = False, horizon: int | None 
             composed.gaps.append(_damage(step))
     completion.complete(composed.changeset)
     return composed
+
+
+def _without_round_trips(later: list[Step]) -> list[Step]:
+    """A rewind and its reversal leave every name as it was, but not on the file that the journals know."""
+    left = {step.id: step for step in later}
+    for step in reversed(later):
+        reversed_ones = [left.get(each) for each in step.marks[1]] if step.id in left else []
+        if reversed_ones and all(each and each.marks[1] and each.is_taken_back for each in reversed_ones):
+            for gone in (step.id, *step.marks[1]):
+                del left[gone]
+    return [step for step in later if step.id in left]
 
 
 def _overlapping(first: Step) -> list[Step]:

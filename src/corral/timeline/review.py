@@ -32,7 +32,7 @@ def listed(workspace: str, conversation: str = "") -> Iterator[Step]:
 
 def _is_void(step: Step) -> bool:
     """A tool's step is recorded before the call, which the client may then refuse."""
-    if not step.header.get("tool") or step.status != "kept":
+    if not step.is_tool or step.status != "kept":
         return False
     found = diffs.review(history.compose([step], horizon=_HORIZON))
     return not (found.files or found.output)

@@ -71,11 +71,8 @@ class Losses:
 
     def drop_own(self, caller: Caller, found: Found, how: How, source: Source) -> None:
         """A file that the command made needs no question. In new build output it may be anybody's."""
-        command = caller.process.command
-        is_listed = command.step.made(found.path)
-        if is_listed or how != "edit":
-            with suppress(CannotKeep):
-                command.step.keep(found.path, how, source)
+        with suppress(CannotKeep):
+            caller.process.command.step.keep(found.path, how, source)
 
     def keep_or_ask(self, caller: Caller, found: Found, how: How, source: Source) -> None:
         """For a change that needs no question as long as it can be undone."""

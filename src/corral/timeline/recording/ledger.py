@@ -33,6 +33,8 @@ class Ledger:
         self.writer: Writer | None = None
         # The creations without a line, each with its time.
         self.unwritten: dict[Node, int] = {}
+        # Other lines that wait for the journal to be opened.
+        self.notes: list[Record] = []
         self.warning = ""
 
     def open(self) -> Writer:
@@ -45,6 +47,8 @@ class Ledger:
             line = {"type": "before", "path": node.path, "how": edit.how, "tier": edit.tier, "state": None}
             self.writer.append(line, moment)
             del self.unwritten[node]
+        while self.notes:
+            self.writer.append(self.notes.pop(0))
         return self.writer
 
     def append(self, line: Record, moment: int = 0) -> Node:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from corral.store import provenance
 from corral.store.provenance import Origin
 from corral.timeline import disk
-from corral.timeline.changeset import Edit
+from corral.timeline.changeset import Edit, Node
 from corral.timeline.recording.source import Source
 from corral.timeline.state import UNREAD
 
@@ -21,9 +21,12 @@ class Ownership:
         self._renames: list[tuple[str, str, str]] = []
         self._promoted: list[str] = []
 
-    def origin(self, path: str, source: Source) -> Origin | None:
-        """Build output and git's files are nobody's, so they are not looked up."""
-        return None if source.output or source.in_git_folder else self.index.origin(path)
+    def origin(self, node: Node, source: Source) -> Origin | None:
+        """Build output and git's files are nobody's. The index may not know yet of the step's renames."""
+        if source.output or source.in_git_folder:
+            return None
+        path, earlier = node.path, node.origin if self._renames else ""
+        return self.index.origin(path) or (self.index.origin(earlier, now_at=path) if earlier else None)
 
     def renamed(self, old: str, new: str, *, is_made: bool) -> None:
         self._renames.append((old, new, "" if is_made else provenance.stamp(new)))

@@ -175,7 +175,7 @@ class Recorder:
                 self._store(path, found, how, source, touch)
         else:
             # After an edit of the step's own, somebody else has changed it.
-            touch = Touch(None if edit else touch.origin if touch else self._ownership.origin(path, source))
+            touch = Touch(None if edit else touch.origin if touch else self._ownership.origin(node, source))
             self._store(path, found, how, source, touch)
             touches.unkept.discard(node)
         touches.add(node, touch, source)
@@ -261,8 +261,10 @@ class Recorder:
     def note(self, kind: Literal["outward", "unasked"], words: str) -> None:
         with self._lock, self._ledger.optional():
             if words not in (notes := self._summary.notes[kind]) and len(notes) < _NOTES:
-                self._ledger.open().append({"type": kind, "words": words})
                 notes.append(words)
+                self._ledger.notes.append({"type": kind, "words": words})
+                if kind == "outward":  # the other kind matters only once something changes
+                    self._ledger.open()
 
     def watch_git(self, git_dir: str, syscall: Any, *, index: bool, is_new: bool = False) -> None:
         """A repository's refs, and perhaps its index, are about to change. Raises CannotKeep."""

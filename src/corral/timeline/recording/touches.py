@@ -114,7 +114,7 @@ class Touches:
         came_and_went = found is None and edit.packed_before is None and len(node.edits) == 1
         if edit.is_open and not (came_and_went and self._ledger.is_unseen(node)):
             self.note_after(node, found, with_text=with_text)
-        if came_and_went and self.of[node].is_made:
+        if came_and_went and self.of[node].is_made and not (edit.how == "whole" and node.children):
             self.forget(node, node.path)
 
     def settle_all(self) -> None:

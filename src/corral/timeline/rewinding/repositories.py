@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 
 from corral.base.errors import CorralError
 from corral.git.readonly import NoEvidence
@@ -81,7 +82,7 @@ def restore(plan: Plan, scope: Scope, workspace: str, step: Recorder | None) -> 
             continue  # it goes or stays as a whole
         try:
             if found.exists:
-                gits[found] = GitPlan(found, changed, plan.wish, plan.label)
+                gits[found] = GitPlan(found, _of_first_life(plan, node, changed), plan.wish, plan.label)
                 if step:
                     gits[found].unpack()
             elif step:
@@ -103,6 +104,14 @@ def restore(plan: Plan, scope: Scope, workspace: str, step: Recorder | None) -> 
                 step.git.note_made(found)
             if found.common_dir != found.git_dir:
                 yield from _placed(_missing_objects(found), found, workspace)
+
+
+def _of_first_life(plan: Plan, node: Node, lines: list[GitLine]) -> list[GitLine]:
+    """A git folder that was removed comes back as files, whatever happened to a later one of its name."""
+    comes_back = node.child("HEAD") in plan.fixes
+    return list(
+        takewhile(lambda line: not ("made" in line.record and (comes_back or line.record["refs"])), lines)
+    )
 
 
 def _is_new(node: Node) -> bool:

@@ -88,7 +88,7 @@ class Restorer:
                 yield node, (self._restored(node, target, goal), partial(self._put_back, node, goal))
                 folders += [node] if goal.is_folder else []
             elif node.is_moved and node not in moved_from:
-                yield node, (None, partial(self._step.revive, target, node.mark, absent=True))
+                yield node, (None, partial(self._rename_absent, node, target))
         for (folder, name), version in plan.beside:
             yield (
                 (node := plan.changeset.slot(folder, name)),
@@ -187,6 +187,14 @@ class Restorer:
             elif not spot.is_folder():
                 self._step.creating(node.path, _source(node), whole=_is_whole(node))
                 os.mkdir(spot.name, 0o700, dir_fd=spot.folder)
+
+    def _rename_absent(self, node: Node, target: str) -> None:
+        self._step.revive(target, node.mark, absent=True)
+        # What comes back inside a folder that is gone belongs under the earlier name too.
+        if node.children and node in self._plan.moves and not any(map(os.path.lexists, (node.path, target))):
+            occupant = self._plan.changeset.find(target)
+            if not (occupant in self._plan.fixes or occupant in self._plan.moves):
+                self._plan.changeset.place(node, *self._plan.moves[node])
 
     def _put_beside(self, node: Node, version: State) -> None:
         with disk.spot(node.path, self._make_folder) as spot:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from corral.git.readonly import NoEvidence
 from corral.timeline import repository
@@ -27,6 +28,7 @@ class GitPlan:
         self._repository, self._wish, self._label = found, wish, label
         self._now = found.refs()
         self._lines = [line._replace(record=self._as_git_line(line)) for line in changed]
+        _cancel_round_trips([line.record for line in self._lines])
         self._has_index = any(line.record["index"] for line in self._lines)
         self._staged = repository.by_path(found.staged()) if self._has_index else {}
         # The paths whose earlier entries name content that is missing.
@@ -105,7 +107,7 @@ class GitPlan:
     def _as_git_line(self, line: GitLine) -> Record:
         """The line that a killed corral did not get to write. Times tell the step's work from newer work."""
         if line.record["type"] == "git":
-            return line.record
+            return line.record | {part: dict(line.record[part]) for part in ("refs", "index")}
         found, kept = self._repository, f"{line.step.folder}/{line.record['file']}"
         record: Record = {"refs": {}, "stashes": [[], []], "index": {}, "checkout": True, "lost": []}
 
@@ -266,3 +268,19 @@ def _planted_link(found: Repository) -> str | None:
         for path in filter(os.path.islink, places):
             return path
     return None
+
+
+def _cancel_round_trips(records: Sequence[Record]) -> None:
+    """A change and its reversal are no change, whatever the repository holds by now."""
+    for part in ("refs", "index"):
+        earlier: dict[str, list[Record]] = {}
+        for changes in (record[part] for record in records):
+            for name, (old, new) in list(changes.items()):
+                stack = earlier.setdefault(name, [])
+                if stack and list(stack[-1][name]) == [new, old]:
+                    del stack.pop()[name], changes[name]
+                else:
+                    stack.append(changes)
+    for one, other in pairwise(record for record in records if any(record["stashes"])):
+        if one["stashes"] == other["stashes"][::-1]:
+            one["stashes"] = other["stashes"] = [[], []]

@@ -14,7 +14,7 @@ from corral.store.audit.append import Log
 from corral.store.files import locked
 from corral.timeline import changes, completion, history
 from corral.timeline.changeset import Node
-from corral.timeline.history import SEE_TIMELINE, Step
+from corral.timeline.history import PARTLY, SEE_TIMELINE, Step
 from corral.timeline.recording.recorder import Recorder
 from corral.timeline.rewinding import repositories, restore, writers
 from corral.timeline.rewinding.plan import Line, Plan, Wish
@@ -22,8 +22,6 @@ from corral.timeline.rewinding.restore import Restorer
 from corral.timeline.trash.lines import Record
 
 _LOGGED_PATHS = 20
-# Marks a step of which only some was taken back.
-_PARTLY = "partly"
 _SEE_TRASH = "`corral trash` lists what can be undone."
 
 
@@ -87,12 +85,12 @@ def latest(policy: Policy, wish: Wish) -> Step:
             continue
         if step.status in taken_back:
             # What was in its way may have gone, or may now be replaced.
-            lines = list(Rewind([step], wish, policy).rehearse()) if step.entry.has(_PARTLY) else []
+            lines = list(Rewind([step], wish, policy).rehearse()) if step.entry.has(PARTLY) else []
             if lines and not any(line.falls_short for line in lines):
                 return step
             continue
         # An undo may have left nothing of it, and a tool's call may have been refused.
-        may_be_void = step.status == "undone" or step.entry.has(_PARTLY) or step.is_tool
+        may_be_void = step.status == "undone" or step.entry.has(PARTLY) or step.is_tool
         if not (may_be_void or step.is_version1) or any(Rewind([step], wish, policy).rehearse()):
             return step
     raise NothingToTakeBack(f"nothing to {word} in {text.short_path(workspace)}", SEE_TIMELINE)
@@ -165,14 +163,14 @@ class Rewind:
 
     def _mark(self, steps: list[Step], has_conflicts: bool) -> None:
         for step in reversed(steps):
-            step.entry.mark(_PARTLY, bool(has_conflicts or self.wish.paths))
+            step.entry.mark(PARTLY, bool(has_conflicts or self.wish.paths))
             if not self.wish.paths:
                 _mark(step, self._mark_name, True)
         # To finish a later one now would bring back what these had done.
         chosen = {step.entry for step in self.steps}
         for later in history.since(self.first):
             if later.entry not in chosen and later.status in ("undone", "rewound"):
-                later.entry.mark(_PARTLY, False)
+                later.entry.mark(PARTLY, False)
 
     def _restore(self, step: Recorder) -> Iterator[Line]:
         composed, opened = self._compose(), dict[Node, int]()
@@ -190,10 +188,9 @@ class Rewind:
 
     def _compose(self) -> history.Composed:
         """An earlier try that was killed is taken back with the rest, which finishes its work."""
-        chosen = {step.entry for step in self.steps}
-        tries = [
-            step for step in history.since(self.first) if step.entry in chosen or self._is_killed_try(step)
-        ]
+        ids = {step.id for step in self.steps}
+        since = history.since(self.first)
+        tries = [step for step in since if step.id in ids or self._is_earlier_try(step, ids)]
         composed = history.compose(tries)
         self.outward = composed.outward
         for path in self.wish.paths:
@@ -213,7 +210,11 @@ class Rewind:
         nodes = history.compose(history.since(self.first)).changeset.nodes()
         return tuple(node.path for node in nodes if node.origin == path) or (path,)
 
-    def _is_killed_try(self, step: Step) -> bool:
+    def _is_earlier_try(self, step: Step, ids: set[str]) -> bool:
+        """A rewind counts an undo of its steps as one, and so takes only what that has left."""
+        mark, undone = step.marks
+        if self.wish.wholly and mark == "undone" and step.status == "kept" and ids.intersection(undone):
+            return True
         is_same = step.header.get("undoes") == self.first.id and not step.is_version1
         return is_same and step.status == "interrupted" and step.header.get("paths") == list(self.wish.paths)
 
@@ -265,7 +266,6 @@ def _has_changed(composed: history.Composed, paths: tuple[str, ...]) -> bool:
 def _mark(step: Step, name: str, present: bool) -> None:
     """Taking back an undo makes its steps undoable again, and so on down the chain."""
     step.entry.mark(name, present)
-    undoes = step.header.get("undoes")
-    earlier_name, ids = step.header.get("marks") or ("undone", [undoes] if undoes else [])
+    earlier_name, ids = step.marks
     for earlier in filter(None, map(history.named, ids[::-1] if not present else ids)):
         _mark(earlier, earlier_name, not present)
