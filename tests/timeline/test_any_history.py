@@ -139,19 +139,19 @@ def test_any_mix_of_renames_writes_and_deletions(here):
                         did.append((action, *args))
             did.append("end")
             past += [(command.id, before)] if command.id else []
-            assert command.id or contents(top) == before, (seed, did)
+            assert command.id or contents(top) == before, f"{seed}: {did}"
         end, redos = contents(top), []
         loaded = policy.load()._replace(scope=policy.load().scope._replace(workspace=str(top)))
         for step_id, before in reversed(past):
-            assert rewind.latest(loaded, Wish(wholly=True)).id == step_id, (seed, did)
+            assert rewind.latest(loaded, Wish(wholly=True)).id == step_id, f"{seed}: {did}"
             redos.append(take_back([history.named(step_id)], str(did)))
-            assert contents(top) == before, (seed, did)
+            assert contents(top) == before, f"{seed}: {did}"
         if past:
             take_back(history.since(history.named(redos[0])), str(did))
-            assert contents(top) == end, (seed, did)
+            assert contents(top) == end, f"{seed}: {did}"
             # An undo gives back every content that its step lost, under whatever name.
             take_back([history.named(past[-1][0])], str(did), wholly=False)
             lost = {text for _, text, _ in past[-1][1].values()} - {
                 text for _, text, _ in contents(top).values()
             }
-            assert lost <= {None}, (seed, did)
+            assert lost <= {None}, f"{seed}: {did}"

@@ -106,6 +106,15 @@ def test_a_reversed_rewind_can_be_done_again(project):
     assert contents(project.path) == before
 
 
+def test_a_file_that_only_gets_its_mode_back_keeps_its_content_when_another_takes_its_name(project):
+    run(project, "chmod +x notes.txt; mv notes.txt moved", "echo other > notes.txt")
+    end = contents(project.path)
+    for _ in range(2):
+        project.corral("rewind", "--yes", check=True)
+    project.corral("rewind", steps(project)[1]["id"], "--yes", check=True)
+    assert contents(project.path) == end
+
+
 def test_bare_rewinds_pass_over_what_was_undone_and_never_go_forward(project):
     before = contents(project.path), git_state(project)
     run(project, "touch z", "echo a > a; git add a; git commit -qm A", "git reset -q --keep HEAD~")

@@ -57,6 +57,8 @@ class Fix:
 
     def __init__(self, node: Node, now: State | None, goal: State | None) -> None:
         self._now = pack(now and now._replace(file="", xattrs=None))
+        if now and goal and goal.file == now.file:
+            goal = goal._replace(file="")  # its content stays, and that name may soon be another file's
         first = next((edit for edit in node.edits if edit.author.is_chosen), None)
         self._goal: Edit | Packed = first if goal and first and first.before == goal else pack(goal)
 

@@ -134,7 +134,7 @@ def _linked_checkouts(plan: Plan, found: Repository, gits: dict[Repository, GitP
 def _brought_back(plan: Plan, scope: Scope) -> Iterator[Repository]:
     """The git folders that the plan has put back file by file."""
     for node, fix in plan.fixes.items():
-        if node.name == "HEAD" and node.parent and fix.now is None:
+        if node.name == "HEAD" and node.parent and not fix.removes:
             found = Repository(scope, node.parent.path)
             if found.exists and os.path.isdir(f"{found.common_dir}/objects"):
                 yield found
