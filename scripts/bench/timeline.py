@@ -22,7 +22,7 @@ import hashlib, pytest
 
 @pytest.mark.parametrize("number", range(500))
 def test_one(tmp_path, number):
-    (tmp_path / "data").write_bytes(hashlib.pbkdf2_hmac("sha256", b"%d" % number, b"salt", 80_000))
+    (tmp_path / "data").write_bytes(hashlib.pbkdf2_hmac("sha256", b"%d" % number, b"salt", 45_000))
 """
 _STEPS = 100
 
@@ -33,7 +33,7 @@ def _approve(bench):
     policy.write_text(_APPROVED)
 
 
-def _compare(bench, script, prepare="", rounds=3):
+def _compare(bench, script, prepare="", rounds=5):
     """Milliseconds bare and under corral, each after `prepare` has run outside it."""
     (bench.home / "work.sh").write_text(script)
     times = {"bash": [], bench.corral: []}

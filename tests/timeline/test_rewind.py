@@ -86,7 +86,8 @@ def test_each_bare_rewind_goes_one_step_back_and_takes_what_an_undo_left(project
 
 def test_a_cache_that_was_filled_under_another_name_is_build_output(project):
     before = contents(project.path)
-    first = run(project, "pytest -q", "echo 'def test_more(): ...' >> tests/test_app.py; pytest -q")
+    scripts = "pytest -q", "echo 'def test_more(): ...' >> tests/test_app.py; pytest -q"
+    first = run(project, *scripts, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     assert project.check("rm -r .pytest_cache")["decision"] == "allow"
     assert [change["path"] for step in steps(project) for change in step["changes"]] == ["tests/test_app.py"]
     project.corral("rewind", first, "--yes", check=True)
