@@ -26,7 +26,7 @@ from corral.guard.process.grouping import Commands
 from corral.guard.process.tree import Caller
 from corral.guard.reporter import Attempt, Reporter
 from corral.guard.run import Run
-from corral.model.effects import Effect, Target, Verdict, known
+from corral.model.effects import DELETING, Effect, Target, Verdict, known
 from corral.shell import agent_scripts
 
 _GIT_FAILED = 1
@@ -141,6 +141,8 @@ class Programs:
             self._reporter.report_denial(caller, *obstacle, once=False)
             self._exit(caller, _GIT_FAILED)
             raise OSError(errno.EROFS, "git would stop half-way")
+        if line.subcommand == "worktree" and line.args[:1] in (("remove",), ("prune",)):
+            process.command.disown(process.command.repositories.shared_worktrees())
         if process.parent and _shelves_edits(line):
             process.parent.has_shelved_edits = True
 
@@ -167,13 +169,16 @@ def _definite_effects(caller: Caller, argv: tuple[str, ...], cwd: str, world: Wo
         effects = rules.of_script(f"{text.command_line(argv)} < {text.quote(stdin)}", world, cwd)
     else:
         effects = rules.of_program(argv, world, cwd)
-    definite = []
+    definite, command = [], caller.process.command
     for effect in effects:
         is_guess = not effect.definite or effect.rule == "shell.unparsed"
         if is_guess or (is_script and not all(map(known, effect.argv))):
             continue
         if effect.targets:
-            targets = [_as_seen(target, caller.process.command) for target in effect.targets]
+            if effect.verb in (*DELETING, "discard"):
+                for path in filter(None, (target.path for target in effect.targets)):
+                    command.disown(command.repositories.shared_in(path))
+            targets = [_as_seen(target, command) for target in effect.targets]
             if effect.verb != "discard" and any(_is_left_to_boundary(t, caller.process) for t in targets):
                 continue
             effect = effect._replace(targets=tuple(targets))

@@ -2,12 +2,14 @@
 
 import errno
 import os
+import time
 from collections import deque
 from collections.abc import Iterator
 from typing import NoReturn
 
+from corral import judge
 from corral.base.locations import inside
-from corral.base.text import short_path
+from corral.base.text import command_line, short_path
 from corral.git.commandline import CommandLine
 from corral.git.folders import HOOKS
 from corral.git.subcommands import changes_repository
@@ -16,14 +18,18 @@ from corral.guard.files.zones import Zone, Zones
 from corral.guard.git import gitdir, identity
 from corral.guard.intercept.paths import DELETED, Found, tree
 from corral.guard.process.command import Command
+from corral.guard.process.permits import Permit
 from corral.guard.process.tree import Caller
-from corral.guard.reporter import Reporter
+from corral.guard.reporter import Attempt, Reporter
 from corral.model.effects import DELETING
+from corral.rules import files
 from corral.sandbox import Job, SandboxInfo
 
 _PSEUDO_FILES = ("/dev/", "/proc/", "/sys/")
 # Enough for the requests that other threads serve while one waits.
 _REMEMBERED = 1000
+# Removals in a git folder that are closer together than this belong to one deletion.
+_BURST_SECONDS = 0.1
 
 
 class Boundary:
@@ -36,6 +42,7 @@ class Boundary:
         self._passed: deque[tuple[int, str]] = deque(maxlen=_REMEMBERED)
         self._last_denied = self._last_outside = ""
         self._last_caller: object = None
+        self._last_removal: tuple[object, float] = (None, 0)
         self._last_git: CommandLine | None = None
         # Rebases' todo lists that were written: by which command, and the lines that they had before.
         self._todo_lists: dict[str, tuple[Command, frozenset[bytes]]] = {}
@@ -140,27 +147,62 @@ class Boundary:
         raise OSError(errno.EROFS, why)
 
     def _goes_with_its_checkout(self, caller: Caller, path: str) -> bool:
-        """Whether a deletion that names a nested repository, or a folder around it, was approved."""
-        checkout = os.path.dirname(self._zones.git_folder(path))
+        """Whether the deletion of a nested repository is approved. A script's is asked about here."""
+        process, folder = caller.process, self._zones.git_folder(path)
+        checkout = os.path.dirname(folder)
         if self._scope.writable_root(checkout) in (None, checkout) or self._zones.supervised_folder(path):
             return False
-        origin = caller.process.command.origin(checkout)
-        return any(
+        is_git = self._git(caller, folder) is not None
+        if not is_git:
+            self._disown_if_shared(caller, folder)
+        origin = process.command.origin(folder)
+        if any(
             target.path and inside(origin, target.path)
-            for permit in caller.process.permits
+            for permit in process.permits
             if permit.effect.verb in DELETING
             for target in permit.effect.targets
+        ):
+            return True
+        if is_git or process.under_git or _is_minor(path) or self._scope.git == "readonly":
+            return False
+        if self._is_disposable(caller, folder):
+            return False
+        self._ask_to_delete(caller, folder)
+        return True
+
+    def _disown_if_shared(self, caller: Caller, folder: str) -> None:
+        command, key = caller.process.command, (caller.process, folder)
+        last, when = self._last_removal
+        if key != last or time.monotonic() - when > _BURST_SECONDS:
+            command.disown(command.repositories.shared_in(folder))
+        self._last_removal = key, time.monotonic()
+
+    def _ask_to_delete(self, caller: Caller, folder: str) -> None:
+        """Once for the whole git folder, before any of it goes. Raises PermissionError."""
+        process, reporter = caller.process, self._reporter
+        reporter.stop_if_refused(process.command)
+        effect, shown = files.deletion(process.argv, [folder]), command_line(process.argv)
+        effects = [effect._replace(syscall=True)]
+        reporter.settle(
+            caller, Attempt(shown, lambda: judge.effects(effects, shown, reporter.policy, live=True))
         )
+        effect = files.deletion(process.argv, [process.command.origin(folder)])
+        process.permits += (Permit(effect.rule, effect, asked=False),)
+
+    def _is_disposable(self, caller: Caller, folder: str) -> bool:
+        if self._zones.supervised_folder(folder):
+            return False
+        if folder in caller.process.command.made:
+            return True
+        # A folder may have been found to be output before it became a checkout.
+        return self._zones.is_output(folder) and not os.path.lexists(f"{folder}/HEAD")
 
     def _check_git(self, caller: Caller, path: str, change: Change) -> None:
         folder = self._zones.git_folder(path)
         made = caller.process.command.made
         if self._scope.git == "readonly":
             self.refuse(caller, path, "the policy keeps repositories read-only (scope.git)")
-        is_disposable = not self._zones.supervised_folder(path) and (
-            folder in made or self._zones.is_output(folder)
-        )
-        if is_disposable and change in ("remove", "attributes"):
+        if change in ("remove", "attributes") and self._is_disposable(caller, folder):
             return
         if change == "write" and path in made:
             change = "create"

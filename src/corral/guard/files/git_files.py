@@ -30,6 +30,8 @@ class GitFiles:
 
     def before(self, caller: Caller, found: Found, how: How | Literal["mkdir"]) -> None:
         path, command = found.path, caller.process.command
+        if how != "mkdir":
+            command.repositories.before(path, found.status, removes=how == "delete")
         is_temporary = path in command.git_drafts
         if how == "delete":
             command.git_drafts.discard(path)
@@ -49,6 +51,7 @@ class GitFiles:
             self._watch(caller, git_dir, with_index=is_torn_down or name == "index")
         if how == "mkdir" and (not name or name.startswith(_NESTING)):
             command.step.creating(path, self._source(caller, name), whole=True)
+            command.repositories.add(path)
             self._watch(caller, path, is_new=True)
         elif is_torn_down or not name or name.startswith(_KEPT):
             if found.status is None:

@@ -46,6 +46,8 @@ class Renames:
             else:
                 self._files.git_files.before(caller, new, "replace")
                 self._files.git_files.before(caller, old, "delete")
+                if old.status:
+                    caller.process.command.repositories.arriving(new.path, old.status)
             return False
         self._boundary.check(caller, old, "symlink" if self._files.leads_somewhere(old) else "remove")
         self._boundary.check(caller, new, "symlink" if old.is_link else "create")

@@ -3,12 +3,14 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
 from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from corral.base.locations import inside
 from corral.base.text import command_line
+from corral.guard.process.own_repositories import OwnRepositories
 from corral.guard.process.permits import Permit
 from corral.guard.process.steps import Steps
 from corral.linux import proc
@@ -93,7 +95,10 @@ class Made:
         command = self._command
         if path in command.git_drafts or (command.has_unsaved_work and command.step.made(path)):
             return True
-        return command.lies_in_new_folder(path) and command.origin(path) == path
+        if not command.lies_in_new_folder(path):
+            return False
+        origin = command.origin(path)
+        return origin == path or command.lies_in_new_folder(origin)
 
 
 class Command:
@@ -136,6 +141,7 @@ class Command:
         self.made = Made(self)
         # What it has created in git folders, where the timeline lists only a few files.
         self.git_drafts: set[str] = set()
+        self.repositories = OwnRepositories(policy.scope, self.origin)
         # The files that the policy has let it edit, which it may open again and again.
         self.may_edit: set[str] = set()
         # Files that earlier commands made, judged in one go, with the change time that they had then.
@@ -176,6 +182,19 @@ class Command:
     def lies_in_new_folder(self, path: str) -> bool:
         """Whether it is in build output or a git folder that the step made, whose content is not listed."""
         return self._step is not None and self._step.lies_in_whole(path)
+
+    def disown(self, git_dirs: Iterable[str]) -> None:
+        """Before a deletion of git folders that it made, and that somebody else has worked in.
+
+        A step keeps nothing of what it made itself. So it ends here, and the next finds them like any other.
+        """
+        shared = list(git_dirs)
+        for git_dir in shared:
+            self.repositories.forget(git_dir)
+            self.git_drafts = {path for path in self.git_drafts if not inside(path, git_dir)}
+        if shared and self._step:
+            self._step.git.shared.update(shared)
+            self.save()
 
     def is_leftover(self, path: str) -> bool:
         """Whether it is the backup of a file that was then saved."""

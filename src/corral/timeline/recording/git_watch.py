@@ -62,6 +62,8 @@ class GitWatch:
         self._writer = writer
         self._starts: dict[str, _Start] = {}
         self.checkout = False
+        # The git folders that the step made, and that somebody else has worked in.
+        self.shared: set[str] = set()
         self._records: list[Record] = []
         self._has_failed = False
         # In words, for the step's summary.
@@ -155,7 +157,7 @@ class GitWatch:
         record = _line(found) | {"refs": refs, "index": index, "lost": lost, "losses": losses}
         record |= {"stashes": [before.stashes, after.stashes], "checkout": self.checkout}
         record |= {"head": before.refs.get("HEAD"), "heads": start.heads}
-        record |= _made(found, after) if start.is_new else {}
+        record |= self._made(found, after) if start.is_new else {}
         tips = [before.refs[name] for name in lost] + [oid for oid, _ in dropped]
         self._add(record | self._pack(found, tips, displaced, after.refs.values()))
         for worktree in found.worktrees() if start.is_new else ():
@@ -163,7 +165,12 @@ class GitWatch:
 
     def note_made(self, found: Repository) -> None:
         """The step has put a whole git folder in place. Raises NoEvidence, OSError or CorralError."""
-        self._add(_line(found) | _made(found, found.refs()))
+        self._add(_line(found) | self._made(found, found.refs()))
+
+    def _made(self, found: Repository, refs: Refs) -> Record:
+        """No repository has an empty fingerprint, so a rewind leaves a shared one alone."""
+        fingerprint = "" if found.git_dir in self.shared else repository.fingerprint(refs, found.staged())
+        return {"made": [fingerprint, found.config_digest()]}
 
     def _note_removed_worktree(self, gone: Repository, start: _Start, before: Refs) -> None:
         """Its folder in `.git` is kept like any other, but nothing else may refer to its objects."""
@@ -198,10 +205,6 @@ def _line(found: Repository) -> Record:
     """One that changes nothing."""
     record: Record = {"type": "git", "path": found.git_dir, "refs": {}, "index": {}, "stashes": [[], []]}
     return record | {"lost": [], "losses": [], "checkout": False}
-
-
-def _made(found: Repository, refs: Refs) -> Record:
-    return {"made": [repository.fingerprint(refs, found.staged()), found.config_digest()]}
 
 
 def _is_lost(found: Repository, name: str, old: str | None, new: str | None) -> bool:
