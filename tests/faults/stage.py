@@ -161,7 +161,7 @@ class Stage(Project):
         lines = self.call("timeline", "--json").output.splitlines()
         # Background work is taken back only by its id. It is newer than the command that left it.
         for step in (json.loads(line) for line in lines if line.startswith("{")):
-            is_due = step["background"] and step["state"] == "kept"
+            is_due = step["background"] and step["state"] in ("kept", "interrupted")
             if is_due and nothing not in (done := self.call(*words, step["id"])).output:
                 yield done
         while nothing not in (done := self.call(*words)).output:

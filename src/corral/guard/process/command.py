@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from corral.base.locations import inside
@@ -229,7 +229,9 @@ class Command:
         """What its remaining processes have done is background work, unless they are just slow to die."""
         step = self._step
         if step and not self.is_in_background and self._set_background(step, Process.is_alive):
-            self._steps.look_again(partial(self._set_background, step, Process.is_alive))
+            self._steps.look_again(
+                lambda all_over: self._set_background(step, lambda each: not all_over and each.is_alive())
+            )
         self.save()
         self.is_in_background = True
 

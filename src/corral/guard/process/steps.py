@@ -35,7 +35,7 @@ class Steps:
         self._running: list[Recorder] = []
         # Finished, but their processes still write to files that they opened.
         self._holding: list[Recorder] = []
-        self._looks: list[tuple[float, Callable[[], object]]] = []
+        self._looks: list[tuple[float, Callable[[bool], object]]] = []
         self._used_ids: Counter[str] = Counter()
         self._has_work = threading.Event()
         self._thread: threading.Thread | None = None
@@ -78,13 +78,13 @@ class Steps:
         """Let the judge see what the run has made so far. False if there was nothing to add."""
         return sum(step.publish() for step in self._running) > 0
 
-    def look_again(self, look: Callable[[], object]) -> None:
-        """Once the processes that are ending with their command have gone."""
+    def look_again(self, look: Callable[[bool], object]) -> None:
+        """Once the processes that are ending with their command have gone. It is told if the run is over."""
         self._looks.append((time.monotonic() + _DYING_SECONDS, look))
 
     def take_looks(self, *, all_over: bool = False) -> None:
         while self._looks and (all_over or self._looks[0][0] <= time.monotonic()):
-            self._looks.pop(0)[1]()
+            self._looks.pop(0)[1](all_over)
 
     def close(self) -> None:
         self.take_looks(all_over=True)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
 
 from corral.git.readonly import NoEvidence
 from corral.timeline import repository
@@ -273,14 +272,21 @@ def _planted_link(found: Repository) -> str | None:
 def _cancel_round_trips(records: Sequence[Record]) -> None:
     """A change and its reversal are no change, whatever the repository holds by now."""
     for part in ("refs", "index"):
-        earlier: dict[str, list[Record]] = {}
-        for changes in (record[part] for record in records):
-            for name, (old, new) in list(changes.items()):
-                stack = earlier.setdefault(name, [])
-                if stack and list(stack[-1][name]) == [new, old]:
-                    del stack.pop()[name], changes[name]
-                else:
-                    stack.append(changes)
-    for one, other in pairwise(record for record in records if any(record["stashes"])):
-        if one["stashes"] == other["stashes"][::-1]:
-            one["stashes"] = other["stashes"] = [[], []]
+        by_name: dict[str, list[Record]] = {}
+        for record in records:
+            for name in record[part]:
+                by_name.setdefault(name, []).append(record[part])
+        for name, tables in by_name.items():
+            if _is_round_trip([table[name] for table in tables]):
+                for table in tables:
+                    del table[name]
+    stashing = [record for record in records if record["stashes"][0] != record["stashes"][1]]
+    if _is_round_trip([record["stashes"] for record in stashing]):
+        for record in stashing:
+            record["stashes"] = [[], []]
+
+
+def _is_round_trip(changes: Sequence[Sequence[object]]) -> bool:
+    """Whether they end where they began, with nobody else's change among them."""
+    reached = [new for _, new in changes]
+    return len(changes) > 1 and changes[0][0] == reached[-1] and all(old in reached for old, _ in changes)
