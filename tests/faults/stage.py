@@ -173,13 +173,15 @@ class Stage(Project):
         for lock in (self / ".git").rglob("*.lock"):
             lock.unlink()
         forced, words = False, (how, "--yes") if how == "rewind" else (how,)
+        said = []
         for done in self._take_back_each_step(words):
             if hint := re.search(rf"corral {how} --force ([\w.]+)", done.output):
                 forced, done = True, self.call(*words, "--force", hint[1])
                 for copy in self.path.rglob(f"*.before-{hint[1]}*"):
                     copy.unlink()
             assert done.code == 0, f"{how} failed: {done}"
-        assert not (lost := self.differences()), f"not as they were after {how}: {lost}"
+            said.append(done.output)
+        assert not (lost := self.differences()), f"not as they were after {how}: {lost}, {said}"
         for name in filter(_MADE.fullmatch, contents(self.path)):
             (self / name).unlink()
         return forced
