@@ -4,14 +4,14 @@ import hashlib
 import heapq
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from corral.base.errors import CorralError
-from corral.timeline import completion, disk, state, tool_moves
+from corral.timeline import completion, disk, state, unseen_moves
 from corral.timeline.changeset import Author, ChangeSet, KeptInTree, Node
 from corral.timeline.recording.authors import BACKGROUND
 from corral.timeline.recording.summary import Summary
@@ -36,7 +36,7 @@ class Step(Author):
     def __init__(self, entry: Entry) -> None:
         super().__init__(entry.id, entry.folder, is_chosen=False)
         self.entry = entry
-        self._moves: dict[int, tool_moves.Outcome] = {}
+        self._moves: dict[int, unseen_moves.Outcome] = {}
 
     @cached_property
     def header(self) -> Record:
@@ -115,12 +115,15 @@ class Step(Author):
         }
 
     def records(self) -> Iterator[Record]:
-        return version1.records(self.entry) if self.is_version1 else journal.records(self.entry)
+        if self.is_version1:
+            return version1.records(self.entry)
+        found = journal.records(self.entry)
+        return found if self.entry.has("summary") else unseen_moves.with_tried(found)
 
-    def outcome_of(self, move: Record) -> tool_moves.Outcome:
+    def outcome_of(self, move: Record) -> unseen_moves.Outcome:
         if move["t"] not in self._moves:
             later = since(self)[1:]
-            self._moves[move["t"]] = tool_moves.outcome(move, lambda: _in_order(later))
+            self._moves[move["t"]] = unseen_moves.outcome(move, lambda: _in_order(later))
         return self._moves[move["t"]]
 
     @cached_property
@@ -174,7 +177,11 @@ class _CommandsPart(Step):
 
 def steps(workspace: str | None) -> Iterator[Step]:
     """Newest first. An entry without a journal is on its way out."""
-    return (Step(entry) for entry in layout.entries(workspace) if entry.has("journal"))
+    return (Step(entry) for entry in _begun(layout.entries(workspace)) if entry.has("journal"))
+
+
+def _begun(entries: Iterable[Entry]) -> Iterator[Entry]:
+    return (entry for entry in entries if not entry.is_blank())
 
 
 def named(word: str) -> Step | None:
@@ -192,7 +199,7 @@ def named(word: str) -> Step | None:
 def since(first: Step) -> list[Step]:
     """That step and all later ones of its workspace, oldest first."""
     later = takewhile(lambda entry: entry.time_ns > first.entry.time_ns, _siblings(first))
-    return [first, *map(Step, reversed(list(later)))]
+    return [first, *map(Step, _begun(reversed(list(later))))]
 
 
 def _siblings(step: Step) -> Iterator[Entry]:
@@ -243,16 +250,8 @@ def compose(chosen: Sequence[Step], *, alone: bool = False, horizon: int | None 
     if not alone:
         later = [step for step in since(chosen[0])[:horizon] if step.entry not in followed]
         followed |= {step.entry: step for step in (*_overlapping(chosen[0]), *_without_round_trips(later))}
-    tried: dict[tuple[str, str, str], tuple[Step, Record]] = {}
     for step, line in _in_order(sorted(followed.values(), key=lambda step: step.entry.time_ns)):
-        if line["type"] == "moving":
-            if not step.entry.has("summary") and _has_happened(line):
-                tried[step.id, line["path"], line["to"]] = step, line
-        elif line["type"] == "moved":
-            tried.pop((step.id, line["path"], line["to"]), None)
         _follow(composed, step, line)
-    for step, line in tried.values():
-        composed.changeset.apply(line | {"type": "moved"}, step)
     for step in composed.chosen:
         size = (journal.summary(step.entry) or {}).get("journal", 0)
         if step.entry.has("evicted"):
@@ -280,7 +279,7 @@ def _overlapping(first: Step) -> list[Step]:
     with suppress(OSError):
         # The file system's clock is the coarser one.
         began = first.header["began"][0] - 0.02 if "began" in first.header else 0
-        for entry in islice(earlier, _OVERLAPPING):
+        for entry in _begun(islice(earlier, _OVERLAPPING)):
             found += [Step(entry)] if os.path.getmtime(f"{entry.folder}/journal") >= began else []
     return found
 
@@ -296,11 +295,6 @@ def _in_order(followed: list[Step]) -> Iterator[tuple[Step, Record]]:
             yield followed[number], line
         if following := next(rest, None):
             heapq.heappush(heap, (following.get("t", moment), number, following, rest))
-
-
-def _has_happened(move: Record) -> bool:
-    found = state.at(move["to"])
-    return found is not None and found.inode == move["inode"]
 
 
 def _damage(step: Step) -> tuple[str, str, bool]:

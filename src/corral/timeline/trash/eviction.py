@@ -80,6 +80,12 @@ def remove(entry: Entry) -> int:
     return freed
 
 
+def discard(entry: Entry) -> None:
+    """For a step that changed nothing. The journal goes last, so that half an entry never looks damaged."""
+    _remove_names(entry, set(layout.names(entry.folder)) - {"journal"})
+    remove(entry)
+
+
 def _is_older(time_ns: int, days: float) -> bool:
     return time.time_ns() - time_ns > days * 86_400 * 10**9
 

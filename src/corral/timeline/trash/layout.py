@@ -54,6 +54,13 @@ class Entry(NamedTuple):
     def header(self) -> lines.Record:
         return lines.first_of(f"{self.folder}/journal") or {}
 
+    def is_blank(self) -> bool:
+        """Whether its writer has yet to write the first line. If that was killed, it had changed nothing."""
+        with suppress(OSError):
+            if os.path.getsize(f"{self.folder}/journal"):
+                return False
+        return set(names(self.folder)) <= {"journal"}
+
     def in_use(self) -> bool:
         """Whether a running command still adds to it: its writer holds a lock on the journal."""
         try:

@@ -260,4 +260,4 @@ class Writer:
 
     def discard(self) -> None:
         self.release()
-        eviction.remove(self.entry)
+        eviction.discard(self.entry)

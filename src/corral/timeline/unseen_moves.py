@@ -1,4 +1,7 @@
-"""Whether a client carried out a tool's move. The next sight of its two paths tells."""
+"""Whether a rename came about whose end nobody saw: a tool's, or one during which corral was killed.
+
+The next sight of its two paths tells.
+"""
 
 import stat
 from collections.abc import Callable, Iterator
@@ -24,9 +27,25 @@ class Witness(Protocol):
 _SOMETHING = State(stat.S_IFDIR)
 
 
+def with_tried(lines: Iterator[Record]) -> Iterator[Record]:
+    """An unfinished step's lines, and at their end the renames that it had yet to confirm."""
+    tried: dict[tuple[str, str], Record] = {}
+    for line in lines:
+        if line["type"] == "moving":
+            tried[line["path"], line["to"]] = line
+        elif line["type"] == "moved":
+            tried.pop((line["path"], line["to"]), None)
+        yield line
+    yield from (line | {"type": "intended", "tried": True} for line in tried.values())
+
+
 def outcome(move: Record, later: Callable[[], Iterator[tuple[Witness, Record]]]) -> Outcome:
     """`later` gives the lines of the later steps, in order."""
     source, target = _next_sight(move["path"], later()), _next_sight(move["to"], later())
+    if move.get("tried"):
+        # It may have failed long before the kill. Of a folder, only its content may have been seen.
+        has_arrived = target and (target.inode == move["inode"] if target.inode else source is None)
+        return "moved" if has_arrived else "stayed"
     if source is None:
         return "moved" if target or move["folder"] else "vanished"
     # Somebody may have put a new file in its place. A deleted file's inode is soon used again.
