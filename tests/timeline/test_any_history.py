@@ -5,7 +5,10 @@ CORRAL_TEST_SEEDS=FIRST:LAST runs other seeds, or more.
 
 import os
 import random
+import sys
 from contextlib import suppress
+from functools import partial
+from itertools import count
 
 import pytest
 
@@ -13,7 +16,7 @@ from corral import policy
 from corral.timeline import history
 from corral.timeline.rewinding import rewind
 from corral.timeline.rewinding.plan import Wish
-from corral.timeline.rewinding.rewind import Rewind
+from corral.timeline.rewinding.rewind import NothingToTakeBack, Rewind
 from tests.support.undo import Command, contents, git_state
 
 UNASKED = "rules:\n- {match: {risk: destructive}, decision: allow}\n"
@@ -72,6 +75,10 @@ def take_back(steps, story="", *, wholly=True):
     return doing.redo
 
 
+def policy_for(workspace):
+    return policy.load()._replace(scope=policy.load().scope._replace(workspace=str(workspace)))
+
+
 def a_command(dice):
     (f, g), (d, e), n = dice.sample(FILES, 2), dice.sample(FOLDERS, 2), dice.randrange(1000)
     return dice.choice(COMMANDS).format(f=f, g=g, d=d, e=e, n=n, n8=n % 8)
@@ -117,23 +124,31 @@ def test_real_commands_with_a_persons_edits_among_them(here, seed):
     assert snapshot() == end, story
 
 
+def small_tree(top):
+    for folder in ("d", "e/d"):
+        (top / folder).mkdir(parents=True)
+    for name in ("a", "b", "d/a", "d/b", "e/d/a"):
+        (top / name).write_text(name)
+    return top
+
+
+def an_action(dice, names, number):
+    one, other = dice.sample(names, 2)
+    others = [("delete", one), ("mkdir", one), ("chmod", one, 0o750), ("pause",)]
+    write = ("write", one, b"%d" % number)
+    return dice.choice([*[("move", one, other)] * 4, write, write, *others])
+
+
 def test_any_mix_of_renames_writes_and_deletions(here):
     """Many more histories, told to the recorder directly, and taken back one step at a time."""
     names = ["a", "b", "c", "d", "e", "d/a", "d/b", "e/a", "e/d", "e/d/a"]
     for seed in seeds(25):
-        dice, top, past, did = random.Random(seed), here / f"seed{seed}", [], []
-        for folder in ("d", "e/d"):
-            (top / folder).mkdir(parents=True)
-        for name in ("a", "b", "d/a", "d/b", "e/d/a"):
-            (top / name).write_text(name)
+        dice, top, past, did = random.Random(seed), small_tree(here / f"seed{seed}"), [], []
         for _ in range(4):
             before = contents(top)
             with Command(top) as command:
                 for _ in range(dice.randrange(1, 9)):
-                    one, other = dice.sample(names, 2)
-                    others = [("delete", one), ("mkdir", one), ("chmod", one, 0o750), ("pause",)]
-                    write = ("write", one, b"%d" % len(did))
-                    action, *args = dice.choice([*[("move", one, other)] * 4, write, write, *others])
+                    action, *args = an_action(dice, names, len(did))
                     with suppress(OSError):
                         getattr(command, action)(*args)
                         did.append((action, *args))
@@ -141,7 +156,7 @@ def test_any_mix_of_renames_writes_and_deletions(here):
             past += [(command.id, before)] if command.id else []
             assert command.id or contents(top) == before, f"{seed}: {did}"
         end, redos = contents(top), []
-        loaded = policy.load()._replace(scope=policy.load().scope._replace(workspace=str(top)))
+        loaded = policy_for(top)
         for step_id, before in reversed(past):
             assert rewind.latest(loaded, Wish(wholly=True)).id == step_id, f"{seed}: {did}"
             redos.append(take_back([history.named(step_id)], str(did)))
@@ -155,3 +170,96 @@ def test_any_mix_of_renames_writes_and_deletions(here):
                 text for _, text, _ in contents(top).values()
             }
             assert lost <= {None}, f"{seed}: {did}"
+
+
+def perform(top, actions):
+    with Command(top) as command:
+        command.step.defers_creations = False  # a kill may cost the record of the last creations
+        for action, *args in actions:
+            with suppress(OSError):
+                getattr(command, action)(*args)
+
+
+def take_back_latest(top, wholly):
+    loaded, wish = policy_for(top), Wish(wholly)
+    with suppress(NothingToTakeBack):
+        list(Rewind([rewind.latest(loaded, wish)], wish, loaded).run())
+
+
+def kill_before_write(number, work):
+    """Runs `work` in a fork, and returns whether that got as far as to be killed."""
+    writes, seen = (os.pwrite, os.rename, os.unlink, os.link, os.mkdir, os.rmdir, os.truncate), count()
+
+    def watch(_, event, function):
+        if event == "c_call" and function in writes and next(seen) == number:
+            os._exit(9)
+
+    if (pid := os.fork()) == 0:
+        code = 1
+        try:
+            sys.setprofile(watch)
+            work()
+            code = 0
+        finally:
+            os._exit(code)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert code != 1, "it crashed"
+    return code == 9
+
+
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_a_rename_that_is_killed_at_any_point_and_then_undone(here, is_repeated):
+    """By the time of the rewind, the disk no longer shows whether the killed rename had happened."""
+    actions = [("move", "a", "b"), ("move", "b", "d"), ("move", "d/a", "e")]
+    for number in count():
+        top = small_tree(here / f"kill{number}")
+        before = contents(top)
+        perform(top, [("write", "first", b"")])
+        was_killed = kill_before_write(number, partial(perform, top, actions))
+        take_back_latest(top, wholly=False)
+        perform(top, actions * is_repeated)
+        take_back(list(history.steps(str(top)))[::-1], number)
+        assert contents(top) == before, number
+        if not was_killed:
+            break
+    assert number > 5
+
+
+def test_undos_rewinds_and_kills_among_the_steps(here):
+    for seed in seeds(8):
+        dice, top, past, did = random.Random(seed), small_tree(here / f"seed{seed}"), {}, []
+        actions = []
+        for number in range(8):
+            if not actions or dice.random() < 0.5:
+                actions = [an_action(dice, ["a", "b", "c", "d", "d/a"], number) for _ in range(3)]
+            before = contents(top)
+            if past and dice.random() < 0.5:
+                did.append("rewind" if (wholly := dice.random() < 0.5) else "undo")
+                take_back_latest(top, wholly)
+            else:
+                did += [actions, point := dice.randrange(30)]
+                kill_before_write(point, partial(perform, top, actions))
+            past = {step.id: before for step in history.steps(str(top))} | past
+        first = dice.choice(list(past))
+        take_back(history.since(history.named(first)), f"{seed}: {did}")
+        assert contents(top) == past[first], f"{seed}: {did}"
+
+
+def test_a_range_holds_rewinds_that_gave_a_name_back_to_an_earlier_file(here):
+    top = small_tree(here / "tree")
+    actions = [("move", "a", "b"), ("move", "b", "c"), ("write", "b", b"New.")]
+    perform(top, actions)
+    after = contents(top)
+    for wholly in (True, True, False):
+        take_back_latest(top, wholly)
+        perform(top, actions * wholly)
+    take_back(list(history.steps(str(top)))[-2::-1])
+    assert contents(top) == after
+
+
+def test_an_undo_gives_a_name_to_its_old_file_and_not_to_a_new_one_that_had_it_too(here):
+    top = small_tree(here / "tree")
+    before = contents(top)
+    perform(top, [("move", "d/a", "a"), ("write", "d/a", b"New."), ("move", "d/a", "b")])
+    take_back(list(history.steps(str(top))), wholly=False)
+    assert contents(top) == before

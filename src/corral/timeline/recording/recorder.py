@@ -255,7 +255,8 @@ class Recorder:
         If it stays `absent`, that is where it would come back.
         """
         with self._lock:
-            self._changes()
+            if (node := self._changes().find(path)) and (node.edits or node.children):
+                self.checkpoint()  # what it did to the name so far was done to another file
             self._ledger.open().append({"type": "revived", "path": path, "mark": mark, "absent": absent})
 
     def note(self, kind: Literal["outward", "unasked"], words: str) -> None:

@@ -288,7 +288,9 @@ class Plan:
 
     def _give_way(self, occupant: Node, taken: set[Place]) -> bool:
         """A rename or a creation that would otherwise stay is taken back if it defeats the restore."""
-        if occupant.is_moved and occupant not in self.moves and self._send_home(occupant):
+        # The first name of a file that the steps created may be an older file's.
+        may_go_home = occupant.is_moved and (occupant.children is not None or not _is_created(occupant))
+        if may_go_home and occupant not in self.moves and self._send_home(occupant):
             self._arrive(occupant, taken)
             return occupant in self.moves
         now = self.present(occupant)
@@ -331,9 +333,8 @@ class Plan:
         wanted = {
             self._place(node) for node in (*self.moves, *self.changeset.displaced) if self._is_needed(node)
         }
-        for node in [node for node in self.moves if node.edits and node not in self.fixes]:
-            is_new = node.edits[0].author.is_chosen and node.edits[0].packed_before is None
-            if is_new and (node.parent, node.name) not in wanted and self.present(node):
+        for node in [node for node in self.moves if node not in self.fixes]:
+            if _is_created(node) and (node.parent, node.name) not in wanted and self.present(node):
                 del self.moves[node]
 
     def _plan_closed_folders(self) -> None:
@@ -397,6 +398,10 @@ def _new_folder_around(node: Node) -> Node | None:
     """The folder with unlisted content around it that a chosen step made, perhaps in the place of another."""
     folders = node.parent.upward() if node.parent else ()
     return next((f for f in folders if any(e.how == "whole" and e.author.is_chosen for e in f.edits)), None)
+
+
+def _is_created(node: Node) -> bool:
+    return bool(node.edits) and node.edits[0].author.is_chosen and node.edits[0].packed_before is None
 
 
 def _is_new(folder: Node) -> bool:

@@ -81,9 +81,19 @@ def remove(entry: Entry) -> int:
 
 
 def discard(entry: Entry) -> None:
-    """For a step that changed nothing. The journal goes last, so that half an entry never looks damaged."""
+    """For a step that changed nothing. Whatever a kill leaves of it is an empty step, not a damaged one."""
+    _cut_journal(entry)
     _remove_names(entry, set(layout.names(entry.folder)) - {"journal"})
     remove(entry)
+
+
+def _cut_journal(entry: Entry) -> None:
+    if _journal_size(entry) > (first := len(lines.encode(entry.header()))):
+        os.truncate(f"{entry.folder}/journal", first)
+
+
+def _journal_size(entry: Entry) -> int:
+    return os.path.getsize(f"{entry.folder}/journal") if entry.has("journal") else 0
 
 
 def _is_older(time_ns: int, days: float) -> bool:
@@ -199,18 +209,16 @@ def _remove_tier(entry: Entry, tier: Tier, *, but: Iterable[str] = ()) -> int:
 
 
 def _has_long_journal(entry: Entry) -> bool:
-    size = os.path.getsize(f"{entry.folder}/journal") if entry.has("journal") else 0
-    return size >= len(lines.encode(entry.header())) + _SMALL_JOURNAL
+    return _journal_size(entry) >= len(lines.encode(entry.header())) + _SMALL_JOURNAL
 
 
 def _evict(entry: Entry) -> int:
     """Leaves a stub, so that a rewind can say which step it cannot take back. Returns the bytes freed."""
-    if not (header := entry.header()):
+    if not entry.header():
         return remove(entry)
     freed = held([entry], lambda _: [name for name in _names(entry) if name in _STUB])
     entry.mark("evicted")
-    if os.path.getsize(path := f"{entry.folder}/journal") > (first := len(lines.encode(header))):
-        os.truncate(path, first)
+    _cut_journal(entry)
     content_names = set(_names(entry)) - {*_STUB, "undone", "rewound"}
     return freed + _remove_names(entry, content_names)
 
