@@ -3,12 +3,28 @@
 import json
 import os
 import stat
+import sys
 import time
+from itertools import count
 
 from corral.model.policy import Policy, Trash
 from corral.model.scope import Scope
 from corral.timeline.recording.recorder import Recorder
 from corral.timeline.recording.source import Source
+
+_WRITES = {
+    "rename",
+    "replace",
+    "unlink",
+    "rmdir",
+    "mkdir",
+    "link",
+    "symlink",
+    "pwrite",
+    "truncate",
+    "ftruncate",
+    "utime",
+}
 
 
 class Command:
@@ -80,6 +96,27 @@ class Command:
         self.keep(new, "replace")
         self.step.moving(self.path(old), self.path(new), self.source)
         os.rename(self.path(old), self.path(new))
+
+
+def kill_before_write(number, work):
+    """Runs `work` in a fork that dies before that many changes to files. False if it finished first."""
+    seen = count()
+
+    def watch(_, event, function):
+        if event == "c_call" and function.__name__ in _WRITES and next(seen) == number:
+            os._exit(9)
+
+    if (pid := os.fork()) == 0:
+        code = 1
+        try:
+            sys.setprofile(watch)
+            work()
+            code = 0
+        finally:
+            os._exit(code)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert code != 1, "it crashed"
+    return code == 9
 
 
 def tree(root, *, folder_times=False):

@@ -5,7 +5,6 @@ CORRAL_TEST_SEEDS=FIRST:LAST runs other seeds, or more.
 
 import os
 import random
-import sys
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -17,7 +16,7 @@ from corral.timeline import history
 from corral.timeline.rewinding import rewind
 from corral.timeline.rewinding.plan import Wish
 from corral.timeline.rewinding.rewind import NothingToTakeBack, Rewind
-from tests.support.undo import Command, contents, git_state
+from tests.support.undo import Command, contents, git_state, kill_before_write
 
 UNASKED = "rules:\n- {match: {risk: destructive}, decision: allow}\n"
 FILES = ["a", "b", "notes.txt", "README.md", "d/a", "e/b", "src/app.py", "src/util.py", "d/e/c"]
@@ -184,27 +183,6 @@ def take_back_latest(top, wholly):
     loaded, wish = policy_for(top), Wish(wholly)
     with suppress(NothingToTakeBack):
         list(Rewind([rewind.latest(loaded, wish)], wish, loaded).run())
-
-
-def kill_before_write(number, work):
-    """Runs `work` in a fork, and returns whether that got as far as to be killed."""
-    writes, seen = (os.pwrite, os.rename, os.unlink, os.link, os.mkdir, os.rmdir, os.truncate), count()
-
-    def watch(_, event, function):
-        if event == "c_call" and function in writes and next(seen) == number:
-            os._exit(9)
-
-    if (pid := os.fork()) == 0:
-        code = 1
-        try:
-            sys.setprofile(watch)
-            work()
-            code = 0
-        finally:
-            os._exit(code)
-    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    assert code != 1, "it crashed"
-    return code == 9
 
 
 @pytest.mark.parametrize("is_repeated", [False, True])

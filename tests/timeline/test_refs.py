@@ -27,8 +27,8 @@ def run(here, *lines, rewrites=()):
     return command.id
 
 
-def undo(step_id):
-    doing = rewind.Rewind([history.named(step_id)], Wish(), policy.load())
+def undo(step_id, *, wholly=False):
+    doing = rewind.Rewind([history.named(step_id)], Wish(wholly), policy.load())
     doing.done = [(line.what, line.name) for line in doing.run()]
     return doing
 
@@ -150,6 +150,13 @@ def test_refs_come_back_though_corral_was_killed(here):
     before = state(here)
     undo(killed_after(here, "reset --mixed HEAD~", "branch -D feature", "stash drop"))
     assert state(here) == before
+
+
+def test_a_rewind_does_not_bring_back_what_was_undone_of_a_killed_step(here):
+    before = state(here)
+    killed = killed_after(here, "reset --mixed HEAD~", "branch -D feature", "stash drop")
+    undo(killed)
+    assert (undo(killed, wholly=True).done, state(here)) == ([], before)
 
 
 def test_commits_made_after_corral_was_killed_stay(here):

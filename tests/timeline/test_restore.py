@@ -1,7 +1,7 @@
 import os
 import shutil
 import signal
-import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,7 @@ from corral.timeline import history, tools
 from corral.timeline.rewinding import rewind
 from corral.timeline.rewinding.plan import Wish
 from corral.timeline.trash import eviction, layout
-from tests.support.undo import Command, contents, tree
+from tests.support.undo import Command, contents, kill_before_write, tree
 
 ODD = os.fsdecode(b"caf\xe9 \n\x1b[2J")
 
@@ -226,38 +226,10 @@ def test_a_command_whose_corral_was_killed_can_be_undone(here):
     assert tree(here.path) == before
 
 
-def killed_at(call, wholly):
-    """Run an undo that dies at its `call`th change to a file. False if it finished first."""
-    changes = {
-        "rename",
-        "replace",
-        "unlink",
-        "rmdir",
-        "mkdir",
-        "link",
-        "symlink",
-        "pwrite",
-        "ftruncate",
-        "utime",
-    }
-    if (pid := os.fork()) == 0:
-        calls = iter(range(call, -1, -1))
-
-        def count(frame, event, function):
-            if event == "c_call" and function.__name__ in changes and next(calls) == 0:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        try:
-            sys.setprofile(count)
-            undo(wholly=wholly)
-        finally:
-            os._exit(0)
-    return os.WIFSIGNALED(os.waitpid(pid, 0)[1])
-
-
 @pytest.mark.parametrize("wholly", [False, True], ids=["undo", "rewind"])
 def test_killed_at_any_point_it_loses_nothing_and_finishes_the_next_time(here, wholly):
     os.link(here / "README.md", here / "twin")
+    here.write("tests/large", "Kept by a link.\n" * 10_000)
     before = contents(here.path)
     call, killed = 0, True
     while killed:
@@ -265,12 +237,13 @@ def test_killed_at_any_point_it_loses_nothing_and_finishes_the_next_time(here, w
             command.delete("docs")
             command.write("twin", b"overwritten")
             command.write(".env", b"overwritten too")
+            command.write("tests/large", b"Edited", at=0)
             command.move("notes.txt", "src/app.py")
             if wholly:
                 command.mkdir("new")
                 command.move("src", "new/src")
                 command.move("tests", "src")
-        killed = killed_at(call, wholly)
+        killed = kill_before_write(call, partial(undo, wholly=wholly))
         undo(command.id, wholly=wholly)
         assert contents(here.path) == before, call
         assert any(b"overwritten too" in pack.read_bytes() for pack in here.state.glob("trash/*/*/work"))

@@ -211,6 +211,9 @@ class Restorer:
 
     def _put_file(self, node: Node, spot: Spot, planned: State | None, goal: State) -> None:
         path, source = node.path, _source(node)
+        # The same name on every try, so that the next clears away what a killed one left.
+        draft = spot._replace(name=f".corral-undo-{self._plan.label}")
+        draft.unlink()
         now = state.at(path)
         if now and state.same_content(now, goal) and goal.size != state.UNREAD:
             if not state.same_attributes(now, goal):
@@ -227,9 +230,6 @@ class Restorer:
                 state.write_content(goal, fd)
             spot.set_attributes(goal)
         else:
-            # The same name on every try, so that the next clears away what a killed one left.
-            draft = spot._replace(name=f".corral-undo-{self._plan.label}")
-            draft.unlink()
             try:
                 self._write(draft, goal, source)
                 if _check(spot, planned):

@@ -10,10 +10,9 @@ from corral.timeline.history import GitLine
 from corral.timeline.recording.git_watch import place
 from corral.timeline.recording.recorder import Recorder
 from corral.timeline.repository import Refs, Repository, is_symbolic, ref_in_words
-from corral.timeline.rewinding import restore_index
+from corral.timeline.rewinding import restore_index, unfinished_git
 from corral.timeline.rewinding.checkouts import Checkout
 from corral.timeline.rewinding.plan import Line, Wish
-from corral.timeline.trash import lines
 from corral.timeline.trash.lines import Record
 from corral.timeline.trash.writer import CannotKeep
 
@@ -26,7 +25,7 @@ class GitPlan:
     def __init__(self, found: Repository, changed: Sequence[GitLine], wish: Wish, label: str) -> None:
         self._repository, self._wish, self._label = found, wish, label
         self._now = found.refs()
-        self._lines = [line._replace(record=self._as_git_line(line)) for line in changed]
+        self._lines = unfinished_git.completed(changed, found, self._now)
         _cancel_round_trips([line.record for line in self._lines])
         self._has_index = any(line.record["index"] for line in self._lines)
         self._staged = repository.by_path(found.staged()) if self._has_index else {}
@@ -102,38 +101,6 @@ class GitPlan:
                 ]
                 older = [self._stashes.index(other) for other in before[number:] if other in self._stashes]
                 self._stashes.insert(older[0] if older else max(newer, default=0), stash)
-
-    def _as_git_line(self, line: GitLine) -> Record:
-        """The line that a killed corral did not get to write. Times tell the step's work from newer work."""
-        if line.record["type"] == "git":
-            return line.record | {part: dict(line.record[part]) for part in ("refs", "index")}
-        found, kept = self._repository, f"{line.step.folder}/{line.record['file']}"
-        record: Record = {"refs": {}, "stashes": [[], []], "index": {}, "checkout": True, "lost": []}
-
-        def is_the_steps(*paths: str) -> bool:
-            existing = next((path for path in paths if os.path.exists(path)), found.git_dir)
-            return os.stat(existing).st_mtime_ns <= line.step.last_moment
-
-        staged = found.staged(kept) if line.record["part"] == "index" else None
-        if line.record["part"] == "refs":
-            if (stored := lines.first_of(kept)) is None:
-                raise OSError(0, "the trash's copy is damaged")
-            before = Refs(stored["refs"], stored["stashes"])
-            record["head"] = before.refs.get("HEAD")
-            for name in before.refs.keys() | self._now.refs.keys():
-                old, current = before.refs.get(name), self._now.refs.get(name)
-                is_ours = is_the_steps(f"{found.git_dir}/{name}", f"{found.git_dir}/packed-refs")
-                # Earlier versions did not list symbolic refs.
-                is_new = is_ours and (name == "HEAD" or not is_symbolic(current))
-                if old != current and (old or is_new) and not name.startswith("refs/remotes/"):
-                    record["refs"][name] = [old, current if is_ours else None]
-            is_ours = is_the_steps(f"{found.git_dir}/refs/stash")
-            record["stashes"] = [before.stashes, self._now.stashes if is_ours else []]
-            if stored.get("staged") is not None:  # version 1
-                staged = repository.as_lines(stored["staged"])
-        if staged is not None and is_the_steps(f"{found.git_dir}/index"):
-            record["index"] = repository.index_changes(staged, found.staged())
-        return record
 
     def lines(self) -> Iterator[Line]:
         now = self._now
