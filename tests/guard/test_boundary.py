@@ -115,12 +115,18 @@ def test_only_git_writes_in_a_repository_even_a_nested_one(project):
         "os.remove('.git/HEAD')",
         "os.rename('.git', 'g')",
         "open('lib/inner/.git/config', 'a')",
-        "shutil.rmtree('lib/inner/.git')",
-        "os.rename('lib', '__pycache__/lib')",
         "os.mkdir('src/.git')",
         "open('src/.git', 'w')",
     )
-    assert (project / "lib/inner/.git/HEAD").exists()
+
+
+@pytest.mark.parametrize("deed", ["shutil.rmtree('lib/inner/.git')", "os.rename('lib', '__pycache__/lib')"])
+def test_a_nested_repository_does_not_go_unasked(project, deed):
+    project.git("init", "-q", "lib/inner")
+    before = set((project / "lib").rglob("*"))
+    result = run_python(project, deed)
+    assert (result.returncode, "a repository's history" in result.stderr) == (126, True), result.stderr
+    assert set((project / "lib").rglob("*")) == before
 
 
 def test_the_hooks_folder_and_included_files_that_git_names_are_denied(project):
