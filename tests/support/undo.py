@@ -1,16 +1,19 @@
 """Stands where the guard does: tells the timeline of each change, then makes it."""
 
+import errno
 import json
 import os
 import stat
 import sys
 import time
 from itertools import count
+from unittest.mock import patch
 
 from corral.model.policy import Policy, Trash
 from corral.model.scope import Scope
 from corral.timeline.recording.recorder import Recorder
 from corral.timeline.recording.source import Source
+from corral.timeline.trash.content import write_at
 
 _WRITES = {
     "rename",
@@ -117,6 +120,20 @@ def kill_before_write(number, work):
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     assert code != 1, "it crashed"
     return code == 9
+
+
+def fill_disk_before_write(number, work):
+    """Runs `work` with room for that many writes to the trash. False if they were enough."""
+    seen = count()
+
+    def write(*args):
+        if next(seen) >= number:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write_at(*args)
+
+    with patch("corral.timeline.trash.content.write_at", write):
+        work()
+    return next(seen) > number
 
 
 def tree(root, *, folder_times=False):

@@ -173,7 +173,7 @@ def test_any_mix_of_renames_writes_and_deletions(here):
 
 def perform(top, actions):
     with Command(top) as command:
-        command.step.defers_creations = False  # a kill may cost the record of the last creations
+        command.step.journals_first = True  # a kill may cost the record of the last creations
         for action, *args in actions:
             with suppress(OSError):
                 getattr(command, action)(*args)

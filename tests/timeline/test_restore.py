@@ -11,7 +11,7 @@ from corral.timeline import history, tools
 from corral.timeline.rewinding import rewind
 from corral.timeline.rewinding.plan import Wish
 from corral.timeline.trash import eviction, layout
-from tests.support.undo import Command, contents, kill_before_write, tree
+from tests.support.undo import Command, contents, fill_disk_before_write, kill_before_write, tree
 
 ODD = os.fsdecode(b"caf\xe9 \n\x1b[2J")
 
@@ -227,12 +227,13 @@ def test_a_command_whose_corral_was_killed_can_be_undone(here):
 
 
 @pytest.mark.parametrize("wholly", [False, True], ids=["undo", "rewind"])
-def test_killed_at_any_point_it_loses_nothing_and_finishes_the_next_time(here, wholly):
+@pytest.mark.parametrize("fault", [kill_before_write, fill_disk_before_write], ids=["killed", "full disk"])
+def test_stopped_at_any_point_it_loses_nothing_and_finishes_the_next_time(here, wholly, fault):
     os.link(here / "README.md", here / "twin")
     here.write("tests/large", "Kept by a link.\n" * 10_000)
     before = contents(here.path)
-    call, killed = 0, True
-    while killed:
+    call, stopped = 0, True
+    while stopped:
         with Command(here.path) as command:
             command.delete("docs")
             command.write("twin", b"overwritten")
@@ -243,7 +244,7 @@ def test_killed_at_any_point_it_loses_nothing_and_finishes_the_next_time(here, w
                 command.mkdir("new")
                 command.move("src", "new/src")
                 command.move("tests", "src")
-        killed = kill_before_write(call, partial(undo, wholly=wholly))
+        stopped = fault(call, partial(undo, wholly=wholly))
         undo(command.id, wholly=wholly)
         assert contents(here.path) == before, call
         assert any(b"overwritten too" in pack.read_bytes() for pack in here.state.glob("trash/*/*/work"))

@@ -6,6 +6,7 @@ It is told of each change before the syscall, with the host's path, and keeps wh
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from threading import RLock
 from typing import Any, Literal
 
@@ -58,7 +59,8 @@ class Recorder:
         self._touches = Touches(self._ledger, self._copies, on_change)
         self._renames = Renames(self._ledger, self._touches, self._ownership)
         self.git = GitWatch(policy.scope, self._ledger.open)
-        self.defers_creations = True
+        # Whether a creation or a rename fails unless its line is in the journal, as a loss always does.
+        self.journals_first = False
         # The files that were still being written when the step ended.
         self.held: dict[str, Node] = {}
 
@@ -124,9 +126,8 @@ class Recorder:
             if not (edit and self._continues(node, whole=whole)):
                 self._ledger.create(node, "whole" if whole else "create", source.tier(is_own=True))
             self._touches.add(node, touch or Touch(None), source)
-            if not self.defers_creations:
-                with self._ledger.optional():
-                    self._ledger.open()
+            if self.journals_first:
+                self._ledger.open()
 
     def _continues(self, node: Node, *, whole: bool) -> bool:
         """Whether a creation is part of the path's last edit, which is then open."""
@@ -240,7 +241,7 @@ class Recorder:
         is_output: bool = False,
     ) -> None:
         """Keep `new` first, if the rename replaces it. `loses`: an undo is to reverse the rename."""
-        with self._lock, self._ledger.optional():
+        with self._lock, nullcontext() if self.journals_first else self._ledger.optional():
             self._changes()
             if exchange or not self._renames.is_draft(old):
                 self._renames.announce(old, new, source, exchange=exchange, loses=loses, is_output=is_output)
@@ -338,8 +339,11 @@ class Recorder:
             self._renames.rejoin_saves()
         self._touches.settle_all()
 
-    def finish(self, *, refused: bool = False) -> tuple[str | None, str]:
-        """Returns the step's id if it has an entry, and what to say if there was no room for it."""
+    def finish(self, *, refused: bool = False, failed: bool = False) -> tuple[str | None, str]:
+        """Returns the step's id if it has an entry, and what to say if there was no room for it.
+
+        One that `failed` half-way, or whose journal lacks lines, is left as a kill would leave it.
+        """
         with self._lock:
             touches, ledger = self._touches, self._ledger
             paths = {node.path: node for node in touches.pending if not node.is_displaced}
@@ -360,7 +364,10 @@ class Recorder:
                 return None, ledger.warning
             notice = ""
             with self._ledger.optional():  # the journal alone is enough for an undo
-                writer.seal(summary)
+                if failed or ledger.warning:
+                    writer.sync()
+                else:
+                    writer.seal(summary)
                 notice = writer.account()
             self.release_closed()
             return writer.entry.id, ledger.warning or notice

@@ -149,7 +149,7 @@ class Rewind:
             log.append("undo", self._record())
             running = {step.id for step in self.steps if step.status == "running"}
             step = Recorder(self._header, self._policy)
-            step.defers_creations = False  # the next try must know all that a killed one did
+            step.journals_first = True  # the next try must know all that this one did
             try:
                 for line in self._restore(step):
                     done[line.what] += 1
@@ -157,7 +157,7 @@ class Rewind:
                 if not done["failed"]:
                     self._mark([each for each in self.steps if each.id not in running], done["newer"] > 0)
             finally:
-                self.redo, self.notice = step.finish()
+                self.redo, self.notice = step.finish(failed=done["failed"] > 0)
             exit_code = int(bool(done["failed"] or done["newer"] or done["gone"]))
             log.append("outcome", {"id": self._id, "exit_code": exit_code, "steps": dict(done)})
 
@@ -187,7 +187,7 @@ class Rewind:
         yield from repositories.restore(plan, self._policy.scope, self.workspace, step)
 
     def _compose(self) -> history.Composed:
-        """An earlier try that was killed is taken back with the rest, which finishes its work."""
+        """An earlier try that failed or was killed is taken back with the rest, which finishes its work."""
         ids = {step.id for step in self.steps}
         since = history.since(self.first)
         tries = [step for step in since if step.id in ids or self._is_earlier_try(step, ids)]

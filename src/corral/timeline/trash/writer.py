@@ -234,8 +234,8 @@ class Writer:
         self._added(name, 0, tier)
         return name
 
-    def seal(self, summary: Record) -> None:
-        """Put a person's content on the disk, once for the whole step, and then write the summary."""
+    def sync(self) -> None:
+        """Put a person's content on the disk, once for the whole step."""
         for inode in list(self._links):
             self.unshare(inode)
         if self._unsynced or self._sizes["work"]:
@@ -245,6 +245,10 @@ class Writer:
                     os.fsync(fd)
                 finally:
                     os.close(fd)
+
+    def seal(self, summary: Record) -> None:
+        """An entry that is not sealed counts as interrupted."""
+        self.sync()
         locations.write_whole(self.path("summary"), lines.encode(summary | {"journal": self._journal_size}))
 
     def account(self) -> str:
