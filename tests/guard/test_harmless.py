@@ -26,6 +26,19 @@ def test_a_tool_that_saves_a_file_does_not_ask_and_is_undone(project, command):
     assert missing(before, project) == []
 
 
+def test_a_way_back_from_a_new_folder_is_not_taken_for_a_way_out(project):
+    there_and_back = "git clone -q {} copy; cd copy; git log; cd ..; echo new > result; rm -rf copy"
+    (project.home / "copy").mkdir()
+    project.sh(there_and_back.format("."), check=True)
+    assert (project / "result").exists() and not (project / "copy").exists()
+
+    assert project.sh(there_and_back.format("gone")).returncode != 0, "this time the cd fails"
+    assert (project.home / "copy").exists() and not (project.home / "result").exists()
+    for meant in ("cd gone || echo x > ../f", "cd ../gone; echo x > f", "cd gone; cd ~; echo x > f"):
+        assert project.check(meant)["decision"] == "deny", meant
+    assert project.check("cd build/gone; rm -rf ../*")["decision"] == "deny", "that could be the workspace"
+
+
 def test_a_formatter_may_delete_and_recreate_file_after_file(project):
     code = """
         for name in ('src/app.py', 'src/util.py', 'notes.txt'):

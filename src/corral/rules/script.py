@@ -2,6 +2,7 @@
 
 import os
 
+from corral.base.locations import inside
 from corral.model.effects import Effect, known
 from corral.rules import engine, files, outputs, registry, supplied
 from corral.rules.call import Call
@@ -72,7 +73,7 @@ class Collector:
         self.one_shot = shell.world.sandboxed or shell.depth > 0
 
     def _call(self, command: Command) -> Call:
-        argv, cwd, env, stdin, certain, depth, _, succeeded = command
+        argv, cwd, env, stdin, certain, depth, _, succeeded, _ = command
         return Call(argv, cwd, self._world, env, stdin, self._remote, depth, certain, succeeded)
 
     def _add(self, effects: list[Effect], command: Command) -> None:
@@ -82,7 +83,18 @@ class Collector:
             effects = [each._replace(definite=each.rule in _NEVER_SEEN) for each in effects]
         if command.absent:
             effects = [self._sparing(command, each) for each in effects]
+        if command.astray and self._world.guarded:
+            # Else `tar xf a.tgz; cd a; make; cd ..; touch f` would be refused for a write to the parent.
+            effects = [each for each in effects if not self._is_out_of_reach(each)]
         self._effects += effects
+
+    def _is_out_of_reach(self, effect: Effect) -> bool:
+        """Whether the sandbox stops all of it: no target lies in an allowed path, or around one."""
+        roots = (*self._world.scope.allowed, "/tmp")
+        paths = [each.path for each in (effect.targets[1::2] if effect.verb == "move" else effect.targets)]
+        return bool(paths) and all(
+            path and not any(inside(path, root) or inside(root, path) for root in roots) for path in paths
+        )
 
     def _sparing(self, command: Command, effect: Effect) -> Effect:
         """After `[ -f x ] ||`, writing to x replaces nothing: the command runs only if x is missing."""

@@ -11,7 +11,7 @@ from corral.shell.machine import Argv, Started
 from corral.shell.parsing import syntax
 from corral.shell.parsing.syntax import bare
 from corral.shell.redirects import Redirection
-from corral.shell.state import SOURCED, Flow, State, either, joined
+from corral.shell.state import CD_FAILED, SOURCED, Flow, State, either, joined
 from corral.shell.unknown import masked
 
 _FOLDER_BUILTINS = frozenset(["cd", "pushd", "popd"])
@@ -20,9 +20,11 @@ _COMMAND_STEPS = 15
 
 
 def run(walk: Walker, node: syntax.Simple, states: list[State], context: Context) -> Flow:
-    if len(states) > 1:
-        context = context.maybe()
-    return joined([_run(walk, node, state, context) for state in states])
+    if len(states) == 1:
+        return _run(walk, node, states[0], context)
+    failed = [CD_FAILED in state.options for state in states]
+    contexts = (context.maybe()._replace(astray=each and not all(failed)) for each in failed)
+    return joined([_run(walk, node, *pair) for pair in zip(states, contexts, strict=True)])
 
 
 def _run(walk: Walker, node: syntax.Simple, state: State, context: Context) -> Flow:

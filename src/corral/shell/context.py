@@ -82,6 +82,7 @@ class Context(NamedTuple):
     # As in `Command`.
     absent: tuple[Callable[[], str | None], ...] = ()
     succeeded: tuple[Started, ...] = ()
+    astray: bool = False
 
     def deeper(self) -> "Context":
         return self._replace(depth=deeper(self.depth))

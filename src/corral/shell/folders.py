@@ -5,7 +5,7 @@ from posixpath import join, normpath
 from corral.model.effects import known
 from corral.shell.expansion.expand import Expander
 from corral.shell.machine import Argv
-from corral.shell.state import Flow, State
+from corral.shell.state import CD_FAILED, Flow, State
 from corral.shell.unknown import unknown
 
 _PATH_MAX = 4096
@@ -48,6 +48,7 @@ def _enter(word: str | None, physically: bool, then: State, expander: Expander) 
         ("/", "./", "../")
     ):
         return Flow([_moved(then, None)], [state])
+    then = then.with_option(CD_FAILED, False) if word.startswith("/") else then
     written = join(state.cwd or "/", word)
     machine.budget.spend(len(written) // 4)
     if physically or "physical" in state.options:
@@ -66,7 +67,7 @@ def _enter(word: str | None, physically: bool, then: State, expander: Expander) 
         return Flow([_moved(then, path)], [])
     # Where the path as written leads nowhere, bash tries it again the way the kernel reads it.
     paths = dict.fromkeys([path, machine.physical(written)] if ".." in word else [path])
-    return Flow([_moved(then, each) for each in paths], [state])
+    return Flow([_moved(then, each) for each in paths], [state.with_option(CD_FAILED)])
 
 
 def _moved(state: State, path: str | None) -> State:

@@ -47,6 +47,8 @@ class Command(NamedTuple):
     absent: tuple[Callable[[], str | None], ...] = ()
     # The programs that it follows by `&&`.
     succeeded: tuple[Started, ...] = ()
+    # It runs here only if a `cd` fails, and in another folder if that works.
+    astray: bool = False
 
 
 class Machine(Protocol):

@@ -13,11 +13,13 @@ T = TypeVar("T")
 Value = str | dict[str, str] | None
 
 SET_LETTERS = {"a": "allexport", "e": "errexit", "f": "noglob", "P": "physical"}
-# Two flags of the walk are stored among the options of `set` and `shopt`.
+# Three flags of the walk are stored among the options of `set` and `shopt`.
 # Unread code has run, so a variable that the script never set may have a value.
 SOURCED = "(sourced)"
 # Assignments can no longer be followed: there is a name reference, or an unknown name was set.
 UNTRACKED = "(untracked)"
+# A `cd` has failed, and none to an absolute path has followed.
+CD_FAILED = "(cd failed)"
 
 
 class State(NamedTuple):
@@ -126,7 +128,7 @@ def _agreed_values(tables: list[Mapping[str, Value]]) -> dict[str, Value]:
 
 def _widest_options(options: list[frozenset[str]]) -> frozenset[str]:
     """Options that make a script do less are kept only if every state has them."""
-    restraints = {"errexit", "noglob", "nullglob"} - options[0].intersection(*options)
+    restraints = {"errexit", "noglob", "nullglob", CD_FAILED} - options[0].intersection(*options)
     return options[0].union(*options) - restraints
 
 

@@ -65,9 +65,8 @@ class Walk:
         stdin = context.process.stdin if context.stdin == NO_INPUT else context.stdin
         env = Environment(self.inherited, state) if state.variables else self.inherited
         argv = tuple(map(unmasked, argv))
-        return Command(
-            argv, state.cwd, env, stdin, context.certain, context.depth, context.absent, context.succeeded
-        )
+        circumstances = context.absent, context.succeeded, context.astray
+        return Command(argv, state.cwd, env, stdin, context.certain, context.depth, *circumstances)
 
     def finish(self, flow: Flow, context: Context) -> None:
         """A shell ends: its traps run."""
