@@ -27,6 +27,13 @@ def test_a_program_and_its_arguments_are_not_shell_text(project):
     assert "src/app.py" in project.corral("check", "--", "rm", "-rf", "src").stdout
 
 
+def test_a_command_line_without_its_flag_is_not_called_allowed(project):
+    done = project.corral("check", "rm -rf src")
+    assert (done.returncode, done.stdout, "put -c before it" in done.stderr) == (125, "", True)
+    project.write("my tool", "#!/bin/sh\n").chmod(0o755)
+    assert project.corral("check", "./my tool").returncode == 0
+
+
 def test_policy_flags_go_before_or_after_the_subcommand(project):
     assert project.corral("--profile", "readonly", "check", "-c", "rm -r build").returncode == 2
     assert project.corral("check", "--profile", "strict", "-c", "rm -r build").returncode == 1

@@ -1,6 +1,7 @@
 """`corral check`: judge and explain, and run nothing."""
 
 import json
+import shutil
 from typing import BinaryIO
 
 import click
@@ -42,6 +43,8 @@ def check_command(
     """
     if [script is not None, batch is not None, bool(program)].count(True) != 1:
         raise UsageError("check takes one of -c SCRIPT, -- PROGRAM [ARG...] and --batch FILE")
+    if len(program) == 1 and len(program[0].split()) > 1 and not shutil.which(program[0]):
+        raise UsageError("no program has that name; to judge a command line, put -c before it")
     cwd = current_folder()
     loaded = policy.load(options, cwd)
     for warning in loaded.warnings:
