@@ -49,6 +49,22 @@ def test_a_process_that_only_just_outlives_its_command_is_not_in_the_background(
     wait_until(lambda: not steps(project)[0]["background"])
 
 
+@pytest.mark.parametrize("words", [("undo",), ("rewind", "--yes")], ids=["undo", "rewind"])
+def test_background_work_that_is_left_out_is_named_with_the_way_to_it(project, words):
+    notes, readme = (project / "notes.txt").read_text(), (project / "README.md").read_text()
+    job = "(echo job >> notes.txt; sleep 600) >/dev/null 2>&1 &"
+    try:
+        project.sh(f"{job} until grep -q job notes.txt; do :; done; echo typed >> README.md", check=True)
+        way = f"`corral {words[0]} {(step := steps(project)[0]['id'])}` includes it"
+        assert way in project.corral(*words, check=True).stdout
+        assert (project / "README.md").read_text() == readme
+        assert (project / "notes.txt").read_text() == notes + "job\n"
+        assert way not in project.corral(*words, step, check=True).stdout
+        assert ((project / "notes.txt").read_text(), (project / "README.md").read_text()) == (notes, readme)
+    finally:
+        project.corral("stop")
+
+
 PIPED = "echo 1 > f\nsed -i s/1/2/ f\necho 3 >> f\n"
 PROGRAM = (
     "import os; open('f', 'w').write('1\\n'); os.system('sed -i s/1/2/ f'); open('f', 'a').write('3\\n')"

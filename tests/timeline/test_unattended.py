@@ -18,6 +18,7 @@ def test_a_night_passes_is_announced_stands_out_and_is_rewound(project):
     for command in ("rm -rf docs", tidy, "git reset -q --hard && git branch -qD feature", "echo x > .env"):
         ran = project.sh(command, *UNATTENDED)
         assert (ran.returncode, ran.stderr.count("`corral rewind` can take it back")) == (0, 1), ran.stderr
+        assert ("more may follow" in ran.stderr) == (command == tidy), "a script's total is not known yet"
     assert all(step["unasked"] for step in steps(project))
     shown = project.corral("changes", "--since", "1h", "--stat").stdout
     assert shown.startswith("! not asked: rm -rf docs") and "notes.txt" in shown.splitlines()[1]

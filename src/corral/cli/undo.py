@@ -79,6 +79,8 @@ def report_on(doing: Rewind, done: Report) -> int:
             f"Newer work stays in place. `corral {doing.word} --force {doing.first.id}`"
             " sends it to the trash instead."
         )
+    if doing.first.is_partial and not doing.is_blocked:
+        click.echo(f"Its background work stays. `corral {doing.word} {doing.first.id}` includes it.")
     if doing.notice:
         text.say(doing.notice)
     if doing.redo:

@@ -85,13 +85,14 @@ class Reporter:
         if not unasked:
             return
         first = unasked[0]
+        reason = first.reason + "; more may follow" * first.effect.syscall
         if first.effect.syscall:
-            command.step.note("unasked", f"{caller.process.name} {first.reason}")
+            command.step.note("unasked", f"{caller.process.name} {reason}")
             command.granted.update(filter(None, [extent(first.effect, first.rule)]))
         is_said = command is self.reported and any(finding.unasked for finding in self._run.verdict.findings)
         if "unasked" not in command.said and not is_said:
             command.said.add("unasked")
-            self.tell(caller, f"allowed {first.command[:_LINE]}: {first.reason}")
+            self.tell(caller, f"allowed {first.command[:_LINE]}: {reason}")
 
     def admit_call(self, caller: Caller, call: ToolCall) -> str:
         """A tool's call, passed on by a corral inside the sandbox. Returns the refusal, or else nothing."""

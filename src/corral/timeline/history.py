@@ -65,6 +65,11 @@ class Step(Author):
         own = self.without_background()
         return own is self or bool(own.summary["changed"] or own.summary["outward"])
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is what `without_background` has left of a step."""
+        return isinstance(self, _CommandsPart)
+
     def without_background(self) -> "Step":
         is_shared = self.entry.has(BACKGROUND) and not self.entry.has("evicted")
         return _CommandsPart(self.entry) if is_shared else self
