@@ -16,7 +16,7 @@ from corral.timeline import history
 from corral.timeline.rewinding import rewind
 from corral.timeline.rewinding.plan import Wish
 from corral.timeline.rewinding.rewind import NothingToTakeBack, Rewind
-from tests.support.undo import Command, contents, git_state, kill_before_write
+from tests.support.undo import Command, contents, fill_disk_before_write, git_state, kill_before_write
 
 UNASKED = "rules:\n- {match: {risk: destructive}, decision: allow}\n"
 FILES = ["a", "b", "notes.txt", "README.md", "d/a", "e/b", "src/app.py", "src/util.py", "d/e/c"]
@@ -241,3 +241,21 @@ def test_an_undo_gives_a_name_to_its_old_file_and_not_to_a_new_one_that_had_it_t
     perform(top, [("move", "d/a", "a"), ("write", "d/a", b"New."), ("move", "d/a", "b")])
     take_back(list(history.steps(str(top))), wholly=False)
     assert contents(top) == before
+
+
+def test_a_rewind_that_runs_out_of_room_finishes_once_there_is_some(here):
+    for seed in seeds(10):
+        dice, top = random.Random(seed), small_tree(here / f"seed{seed}")
+        before, did = contents(top), [("write", "first", b"")]
+        did += [an_action(dice, ["a", "b", "c", "d", "e", "d/a", "e/d"], number) for number in range(8)]
+        perform(top, did)
+        (step,) = history.steps(str(top))
+        for _ in range(2):
+            did.append(room := dice.randrange(12))
+            if not fill_disk_before_write(
+                room, partial(list, Rewind([step], Wish(True), policy.load()).run())
+            ):
+                break
+        if step.status != "rewound":
+            take_back([step], f"{seed}: {did}")
+        assert contents(top) == before, f"{seed}: {did}"
