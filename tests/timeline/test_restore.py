@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -282,3 +283,32 @@ def test_a_rename_just_before_corral_was_killed_is_undone(here):
             os._exit(0)
     os.waitpid(pid, 0)
     assert (here.corral("undo").returncode, tree(here.path)) == (0, before)
+
+
+def test_files_that_come_and_go_take_no_memory(here):
+    with Command(here.path) as command:
+        command.write("first", b"")
+        tracemalloc.start()
+        for number in range(3000):
+            command.mkdir(f"tmp{number}")
+            command.write(f"tmp{number}/file", b"")
+            command.delete(f"tmp{number}")
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert held < 300_000
+
+
+def test_a_new_file_whose_deletion_fails_or_that_is_made_again_is_still_taken_back(here):
+    before = tree(here.path)
+    with Command(here.path) as command:
+        for name in ("stuck", "again"):
+            command.write(name, b"new")
+            command.keep(name, "delete")
+        os.unlink(here / "again")
+        command.step.creating(command.path("again"), command.source)
+        for number in range(50):
+            command.write(f"tmp{number}", b"")
+            command.delete(f"tmp{number}")
+        (here / "again").touch()
+    assert here.corral("rewind", "--yes").returncode == 0
+    assert tree(here.path) == before

@@ -146,6 +146,8 @@ class Recorder:
             node = self._changes().find(path)
             if node and node in self._touches.pending and node.edits[-1].packed_before is None:
                 self._touches.add(node, self._touches.of[node], source)
+                if how == "delete":
+                    self._touches.expect_gone(node)
                 return
             try:
                 if (found := state.at(path)) is None:

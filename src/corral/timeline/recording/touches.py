@@ -7,6 +7,7 @@ its state. Whatever differs from that state later is somebody else's work.
 import os
 import stat
 import time
+from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from itertools import islice
@@ -29,6 +30,8 @@ SETTLED_AT_ONCE = 100
 _BURST_NS = 10**7
 # The text that a step leaves is kept for diffs and merges: this many files at once, the rest at its end.
 _EARLY_TEXTS = 200
+# A deletion has run by the time that this many more have been announced, even among threads.
+_DELETIONS_UNDER_WAY = 16
 
 # Picks, of some paths, the files that the step's processes hold open for writing.
 StillWritten = Callable[[Collection[str]], set[str]]
@@ -62,6 +65,8 @@ class Touches:
         self.unpublished: dict[Node, None] = {}
         # Those whose content could not be kept.
         self.unkept: set[Node] = set()
+        # The last new files to be deleted, each with the time of that.
+        self._leaving: deque[tuple[Node, int]] = deque()
 
     def add(self, node: Node, touch: Touch, source: Source) -> None:
         touch.syscall, touch.time = source.syscall, self.note_change(source.syscall)
@@ -86,6 +91,16 @@ class Touches:
         self.pending.pop(node, None)
         self.unpublished.pop(node, None)
         self._ledger.forget(node)
+
+    def expect_gone(self, node: Node) -> None:
+        """A new file is about to be deleted. Temporary files can come faster than `settle` drops them."""
+        self._leaving.append((node, self.of[node].time))
+        if len(self._leaving) > _DELETIONS_UNDER_WAY:
+            earlier, moment = self._leaving.popleft()
+            if earlier in self.pending and self.of[earlier].time == moment:
+                with self._ledger.optional():
+                    if state.at(earlier.path) is None:
+                        self.settle_one(earlier, with_text=False)
 
     def is_made(self, node: Node | None) -> bool:
         """Whether the step created the file, and nobody else has changed it since."""
