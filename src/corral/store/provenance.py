@@ -9,6 +9,7 @@ import stat
 import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from itertools import islice
 from typing import NamedTuple
 
 from corral.base import diagnostics
@@ -39,6 +40,7 @@ _DAY = 86_400
 _KEPT_SECONDS = 30 * _DAY
 _BASES = 16
 _RENAMES_FOLLOWED = 8
+_PATHS_AT_ONCE = 500
 LARGEST_HASHED = 4_000_000
 # The state of a folder that an agent's tool has yet to make.
 ANY_FOLDER = "/"
@@ -121,13 +123,28 @@ class Index:
 
 def _origin(connection: sqlite3.Connection, path: str, *, now_at: str = "") -> Origin | None:
     row = connection.execute("SELECT * FROM provenance WHERE path = ?", (os.fsencode(path),)).fetchone()
-    holds = row and _still_holds(row["state"], now_at or path)
-    return Origin(row["made"], tuple(row["bases"].split())) if holds else None
+    return _if_it_holds(row, now_at or path) if row else None
+
+
+def _if_it_holds(row: sqlite3.Row, path: str) -> Origin | None:
+    return Origin(row["made"], tuple(row["bases"].split())) if _still_holds(row["state"], path) else None
 
 
 def lookup(paths: Iterable[str]) -> dict[str, Origin]:
-    with closing(Index()) as index:
-        return {path: origin for path in paths if (origin := index.origin(path))}
+    """`Index.origin` for many paths, of which most are usually not in the index."""
+    found: dict[str, Origin] = {}
+    if not db.exists():
+        return found
+    keys = map(os.fsencode, paths)
+    with suppress(sqlite3.Error, CorralError, OSError), closing(db.connect()) as connection:
+        while batch := list(islice(keys, _PATHS_AT_ONCE)):
+            marks = ",".join("?" * len(batch))
+            for row in connection.execute(
+                f"SELECT * FROM provenance WHERE path IN ({marks})", batch
+            ).fetchall():
+                if origin := _if_it_holds(row, path := os.fsdecode(row["path"])):
+                    found[path] = origin
+    return found
 
 
 def moved_into(folder: str) -> dict[str, str]:
