@@ -10,7 +10,7 @@ from corral.base.errors import Refused
 from corral.model import servers
 from corral.model.policy import Policy, Service
 from corral.model.scope import Scope
-from corral.rules.programs import sql
+from corral.rules.programs import sql, sql_tokens
 from corral.sandbox.network.resolver import Names
 from corral.sandbox.network.services import Endpoint
 from corral.wire import relay
@@ -134,7 +134,10 @@ def statement(data):
         assert "".join(each.text for each in found) == text
         # The quick way for SELECT and INSERT must not miss a second statement that the rules would stop.
         if len(data) % 5 and len(found) == 1 and not found[0].words and not {"\\", "\0"} & set(text):
-            assert not [act for act in sql.acts(text, dialect) if act.text.upper().startswith("DROP TABLE")]
+            # A DROP inside the SELECT itself is a syntax error.
+            later = list(sql_tokens.statements(text, dialect))[bool(found[0].verb) :]
+            acts = (act for tokens in later for act in sql.of_statement(tokens, dialect))
+            assert not [act for act in acts if act.text.upper().startswith("DROP TABLE")]
 
 
 def dns(data):
