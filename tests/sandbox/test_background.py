@@ -181,8 +181,7 @@ def test_the_timeout_also_ends_what_was_left_behind(box):
 
 def own_processes(box):
     """corral's, oldest first: the front, the supervisor and the leader."""
-    found = [process for process in box.processes() if "corral-main" in " ".join(process.cmdline())]
-    return sorted(found, key=lambda process: len(process.parents()))
+    return sorted(box.processes(script="corral-main"), key=lambda process: len(process.parents()))
 
 
 @pytest.mark.parametrize("victim", [0, 1, 2, "group"], ids=["front", "supervisor", "leader", "group"])
@@ -196,7 +195,9 @@ def test_killing_a_process_of_corrals_ends_its_command_only(box, victim):
     else:
         [process for process in own_processes(box) if process not in earlier][victim].kill()
     assert run.wait(30) in (-signal.SIGKILL, 125)
-    wait_until(lambda: not box.processes("sleep") and len(own_processes(box)) == len(earlier))
+    wait_until(
+        lambda: not box.processes("sleep") and set(box.processes(script="corral-main")) == set(earlier)
+    )
     assert box.processes("tail")
     assert set(os.listdir(box.project.path)) == before
 

@@ -74,14 +74,14 @@ class Sandboxed:
         shell.expect_exact("outer$ ")
         return shell
 
-    def processes(self, name=None):
+    def processes(self, name=None, script=""):
         """What is alive that this test's project started, corral's own processes included."""
         found = []
         for process in psutil.process_iter():
             try:
                 ours = process.environ().get("SCRATCH") == str(self.project.root)
                 ours = ours or any(str(self.project.state) in word for word in process.cmdline())
-                if ours and name in (None, process.name()):
+                if ours and name in (None, process.name()) and script in " ".join(process.cmdline()):
                     found.append(process)
             except psutil.Error:
                 pass
