@@ -100,7 +100,8 @@ class Touches:
             if earlier in self.pending and self.of[earlier].time == moment:
                 with self._ledger.optional():
                     if state.at(earlier.path) is None:
-                        self.settle_one(earlier, with_text=False)
+                        del self.pending[earlier]
+                        self._note_left(earlier, None, with_text=False)
 
     def is_made(self, node: Node | None) -> bool:
         """Whether the step created the file, and nobody else has changed it since."""
@@ -125,6 +126,9 @@ class Touches:
             found = None if node.is_displaced else state.at(node.path)
         except OSError:  # its folder has been closed, so the edit stays open
             return
+        self._note_left(node, found, with_text=with_text)
+
+    def _note_left(self, node: Node, found: State | None, *, with_text: bool) -> None:
         edit = node.edits[-1]
         came_and_went = found is None and edit.packed_before is None and len(node.edits) == 1
         if edit.is_open and not (came_and_went and self._ledger.is_unseen(node)):
