@@ -85,8 +85,9 @@ class Reporter:
         if not unasked:
             return
         first = unasked[0]
-        reason = first.reason + "; more may follow" * first.effect.syscall
+        reason = first.reason
         if first.effect.syscall:
+            reason += "; more may follow"
             command.step.note("unasked", f"{caller.process.name} {reason}")
             command.granted.update(filter(None, [extent(first.effect, first.rule)]))
         is_said = command is self.reported and any(finding.unasked for finding in self._run.verdict.findings)

@@ -33,6 +33,9 @@ _GRACE_NS, _TOOL_GRACE_NS = 10**9, 3 * 10**9
 class Step(Author):
     """One command, one tool call, or a stretch of a background process's work."""
 
+    # Whether it is what `without_background` has left of a step.
+    is_partial = False
+
     def __init__(self, entry: Entry) -> None:
         super().__init__(entry.id, entry.folder, is_chosen=False)
         self.entry = entry
@@ -64,11 +67,6 @@ class Step(Author):
             return False
         own = self.without_background()
         return own is self or bool(own.summary["changed"] or own.summary["outward"])
-
-    @property
-    def is_partial(self) -> bool:
-        """Whether it is what `without_background` has left of a step."""
-        return isinstance(self, _CommandsPart)
 
     def without_background(self) -> "Step":
         is_shared = self.entry.has(BACKGROUND) and not self.entry.has("evicted")
@@ -155,6 +153,8 @@ class Step(Author):
 
 class _CommandsPart(Step):
     """A step without the work of the processes that its command left running."""
+
+    is_partial = True
 
     def without_background(self) -> Step:
         return self
