@@ -18,6 +18,11 @@ def inside(path: str, folder: str) -> bool:
     return path.startswith(folder) and (len(path) == len(folder) or path[len(folder)] == "/" or folder == "/")
 
 
+def overlaps(one: str, other: str) -> bool:
+    """Whether either path is the other, or lies in it."""
+    return inside(one, other) or inside(other, one)
+
+
 def upward(path: str) -> Iterator[str]:
     """An absolute path and the folders that it lies in, without the root."""
     while len(path) > 1:

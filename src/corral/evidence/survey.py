@@ -169,7 +169,7 @@ def sheltered(path: str, world: World) -> list[str]:
         return [now for now, before in provenance.moved_into(root).items() if place(before, world) is None]
 
     moved = world.once(("sheltered", root), look)
-    return [now for now in moved if locations.inside(now, path) or locations.inside(path, now)]
+    return [now for now in moved if locations.overlaps(now, path)]
 
 
 def survey(paths: Iterable[str], world: World) -> Survey:

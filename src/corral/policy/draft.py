@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from corral.base import locations
-from corral.base.locations import inside
+from corral.base.locations import inside, overlaps
 from corral.base.text import short_path
 from corral.model.effects import Needs
 from corral.model.policy import (
@@ -149,7 +149,7 @@ class Draft:
             path if inside(path, root) else root
             for path in wanted
             for root in self.allowed
-            if inside(path, root) or inside(root, path)
+            if overlaps(path, root)
         ]
         return refused
 

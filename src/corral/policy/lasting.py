@@ -97,10 +97,7 @@ def obstacle(rule: LastingRule, policy: Policy) -> str:
         return f"{path} is too wide: it holds your whole home folder"
     if os.path.realpath(path) != path:
         return f"{short_path(path)} leads through a symlink"
-    if not any(
-        locations.inside(root, scope.workspace) or locations.inside(scope.workspace, root)
-        for root in scope.allowed
-    ):
+    if not any(locations.overlaps(root, scope.workspace) for root in scope.allowed):
         return f"the policy {policy.name} keeps even the workspace read-only"
     return ""
 

@@ -4,7 +4,7 @@ import os
 import sys
 
 from corral.base import locations
-from corral.base.locations import inside
+from corral.base.locations import inside, overlaps
 from corral.model.scope import PathRule
 from corral.policy.layer import profiles_folder
 
@@ -67,7 +67,7 @@ def own(allowed: tuple[str, ...]) -> list[PathRule]:
         code.append(os.path.dirname(sys.argv[0]))
     found = [locations.config_dir(), os.path.dirname(locations.SYSTEM_POLICY)]
     for path in map(os.path.realpath, code):
-        if any(inside(path, root) or inside(root, path) for root in allowed):
+        if any(overlaps(path, root) for root in allowed):
             found.append(path)
     # A prefix such as /usr may well hold the workspace; it is denied only where it lies within.
     for prefix in map(os.path.realpath, {sys.prefix, sys.base_prefix}):

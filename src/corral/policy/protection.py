@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from corral.base.locations import inside
+from corral.base.locations import inside, overlaps
 from corral.evidence import World
 from corral.model.effects import DELETING, UNKNOWN, Effect, Target
 from corral.model.policy import Rule
@@ -38,7 +38,7 @@ def _covered(rule: PathRule, now: str, before: str) -> bool:
         return True
     if not rule.is_glob:
         return inside(rule.pattern, before) and os.path.lexists(now + rule.pattern[len(before) :])
-    may_cover = inside(rule.base, before) or inside(before, rule.base)
+    may_cover = overlaps(rule.base, before)
     return may_cover and any(rule.covers(before + path[len(now) :]) for path in _below(now))
 
 
@@ -67,4 +67,4 @@ def may_lose_protected(effect: Effect, rules: Sequence[Rule], world: World) -> b
 
 def _is_in_scope(rule: PathRule, world: World) -> bool:
     base = rule.base or rule.pattern
-    return any(inside(base, root) or inside(root, base) for root in world.scope.allowed)
+    return any(overlaps(base, root) for root in world.scope.allowed)

@@ -2,7 +2,7 @@
 
 import os
 
-from corral.base.locations import inside
+from corral.base.locations import overlaps
 from corral.model.effects import Effect, known
 from corral.rules import engine, files, outputs, registry, supplied
 from corral.rules.call import Call
@@ -92,9 +92,7 @@ class Collector:
         """Whether the sandbox stops all of it: no target lies in an allowed path, or around one."""
         roots = (*self._world.scope.allowed, "/tmp")
         paths = [each.path for each in (effect.targets[1::2] if effect.verb == "move" else effect.targets)]
-        return bool(paths) and all(
-            path and not any(inside(path, root) or inside(root, path) for root in roots) for path in paths
-        )
+        return bool(paths) and all(path and not any(overlaps(path, root) for root in roots) for path in paths)
 
     def _sparing(self, command: Command, effect: Effect) -> Effect:
         """After `[ -f x ] ||`, writing to x replaces nothing: the command runs only if x is missing."""

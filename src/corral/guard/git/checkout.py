@@ -6,7 +6,7 @@ So before it starts, this works out whether it would have to change such a file.
 import os
 from collections.abc import Iterator
 
-from corral.base.locations import inside
+from corral.base.locations import overlaps
 from corral.base.text import short_path
 from corral.evidence import World, git
 from corral.git.commandline import CommandLine
@@ -34,7 +34,7 @@ def obstacle(line: CommandLine, cwd: str, scope: Scope) -> tuple[str, str] | Non
     if repository is None or _CARRIES_ON & {*line.args}:
         return None
     # Where nothing of the checkout is writable, git fails before it changes anything.
-    if not any(inside(repository.root, root) or inside(root, repository.root) for root in scope.allowed):
+    if not any(overlaps(repository.root, root) for root in scope.allowed):
         return None
     try:
         for path in _changed(line, repository):

@@ -179,7 +179,7 @@ def _paths(grant: Credential, scope: Scope, env: Mapping[str, str]) -> list[str]
 def _may_show(source: str, place: str, scope: Scope) -> bool:
     """No grant reaches corral's own keys, or follows a link that a command could have redirected."""
     own = (locations.state_dir(), locations.config_dir())
-    if any(locations.inside(source, folder) or locations.inside(folder, source) for folder in own):
+    if any(locations.overlaps(source, folder) for folder in own):
         return False
     return os.path.exists(source) and (source == place or scope.access(place) != "allowed")
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from corral.base.locations import inside
+from corral.base.locations import overlaps
 from corral.base.text import quote, short_path, size
 from corral.model.effects import Effect, known
 from corral.model.scope import SYSTEM, Scope
@@ -178,4 +178,4 @@ def _about(path: str, scope: Scope, may_write: bool) -> str | None:
 
 def _is_shown(path: str, scope: Scope) -> bool:
     roots = (*SYSTEM, "/dev", "/proc", "/tmp", scope.workspace, *scope.allowed, *scope.readable)
-    return any(inside(path, root) or inside(root, path) for root in roots)
+    return any(overlaps(path, root) for root in roots)
